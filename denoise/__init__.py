@@ -1,0 +1,1 @@
+"""Frame in, image out. This package knows no ray and no scene."""

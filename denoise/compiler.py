@@ -1,0 +1,214 @@
+"""Taichi, imported quietly, and the only module that touches its private API.
+
+Every other module takes `ti`, `func` and `kernel` from here. They differ from Taichi's own in speed:
+
+- A launch skips Taichi's generic argument handling, which costs about 10 µs an array.
+- On CUDA, an element of a four-component array is one 16-byte load or store instead of four.
+- Translating Python to Taichi's IR, which even a warm kernel cache repeats, is several times faster.
+"""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeAlias, TypeVar, cast
+
+# Read at import and at `ti.init`: no banner, and no version check over the network.
+os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
+os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
+
+import taichi as ti
+from taichi.lang import impl, kernel_impl, ops
+from taichi.lang._ndarray import Ndarray
+from taichi.lang.ast.ast_transformer import ASTTransformer
+from taichi.lang.ast.ast_transformer_utils import ASTTransformerContext
+from taichi.lang.expr import Expr
+from taichi.lang.matrix import make_matrix
+
+__all__ = ["DeviceArray", "Static", "allocate", "func", "kernel", "ti"]
+
+DeviceArray: TypeAlias = Any  # what `allocate` returns
+Static: Any = ti.template()
+"""Annotates a parameter that is bound at compile time: a flag, a function, or an array in a `func`."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_ARITHMETIC = {"expr_add", "expr_sub", "expr_mul", "expr_truediv", "expr_min", "expr_max"}
+_source_lines = functools.cache(kernel_impl.getsourcelines)
+_source_file = functools.cache(kernel_impl.getsourcefile)
+
+
+def func(function: _Function) -> _Function:
+    """`ti.func`, keeping the signature for the type checker."""
+    return cast(_Function, ti.func(function))
+
+
+def kernel(function: _Function) -> _Function:
+    """`ti.kernel` with a fast launch. Call it with positional arguments.
+
+    Parameters are ndarrays (Taichi's, NumPy's or PyTorch's), `ti.i32`, `ti.u32`, `ti.f32`, float
+    vectors (given as any sequence) or `Static` (any hashable value). It returns nothing. Each array
+    parameter must be given the same element type and rank at every call. Elements of three components
+    are not supported, since CUDA would pad them.
+    """
+    return cast(_Function, functools.wraps(function)(_Launcher(function)))
+
+
+def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
+    """`ti.ndarray`, zeroed, that is freed when it is dropped."""
+    array = ti.ndarray(dtype, shape)
+    array.__class__ = _waiting(type(array))
+    return array
+
+
+@functools.cache
+def _waiting(base: Any) -> type:
+    """Taichi never frees an array of vectors, nor, on Vulkan, one whose launches have not finished."""
+
+    def release(array: Any) -> None:
+        if impl is not None and impl.get_runtime().prog is not None:  # both go at interpreter exit
+            impl.get_runtime().prog.synchronize()
+            impl.get_runtime().prog.delete_ndarray(array.arr)
+
+    return type(base.__name__, (base,), {"__del__": release})
+
+
+class _Launcher:
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._kernel = ti.kernel(function)._primal
+        self._kernel.return_type = ()  # Taichi cannot read `-> None`
+        annotations = [argument.annotation for argument in self._kernel.arguments]
+        self._static = self._kernel.template_slot_locations
+        dynamic = [k for k in range(len(annotations)) if k not in self._static]
+        self._setters = [(k, (slot,), _setter(annotations[k])) for slot, k in enumerate(dynamic)]
+        # Wide code generation lays vector parameters out differently from the launch context.
+        self._wide = all(setter is not _set_vector for _, _, setter in self._setters)
+        self._variants: dict[tuple[Any, ...], tuple[Any, Any]] = {}
+
+    def __call__(self, *arguments: Any) -> None:
+        program = impl.get_runtime().prog
+        key = tuple([arguments[k] for k in self._static])
+        if key not in self._variants:
+            self._variants[key] = self._compile(program, arguments)
+        definition, compiled = self._variants[key]
+        context = definition.make_launch_context()
+        for k, slot, setter in self._setters:
+            if not setter(context, slot, arguments[k]):
+                self._kernel.launch_kernel(definition, *arguments)  # host memory: Taichi copies it
+                return
+        program.launch_kernel(compiled, context)
+
+    def _compile(self, program: Any, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+        config = program.config()
+        with ExitStack() as stack:
+            stack.enter_context(_quick_translation())
+            if self._wide and config.arch in (ti.cuda, ti.x64):
+                stack.enter_context(_wide_vectors(config))
+            definition = self._kernel.compiled_kernels[self._kernel.ensure_compiled(*arguments)]
+            return definition, program.compile_kernel(config, program.get_device_caps(), definition)
+
+
+def _setter(annotation: Any) -> Callable[[Any, tuple[int], Any], bool]:
+    if isinstance(annotation, ti.types.ndarray):
+        return _set_array
+    if isinstance(annotation, ti.lang.matrix.VectorType):
+        return _set_vector
+    method = {id(ti.i32): "set_arg_int", id(ti.u32): "set_arg_uint", id(ti.f32): "set_arg_float"}
+    name = method[id(annotation)]
+    return lambda context, slot, value: getattr(context, name)(slot, value) is None
+
+
+def _set_array(context: Any, slot: tuple[int], array: Any) -> bool:
+    on_device = isinstance(array, Ndarray)
+    if on_device:
+        context.set_arg_ndarray(slot, array.arr)
+    return on_device
+
+
+def _set_vector(context: Any, slot: tuple[int], values: Any) -> bool:
+    for k, value in enumerate(values):
+        context.set_struct_arg_float((*slot, k), value)
+    return True
+
+
+@contextmanager
+def _replaced(owner: Any, **attributes: Any) -> Iterator[None]:
+    originals = {name: getattr(owner, name) for name in attributes}
+    try:
+        for name, value in attributes.items():
+            setattr(owner, name, value)
+        yield
+    finally:
+        for name, value in originals.items():
+            setattr(owner, name, value)
+
+
+@contextmanager
+def _quick_translation() -> Iterator[None]:
+    """Taichi formats a source excerpt and a stack trace for every expression, in case of an error."""
+
+    def position(context: Any, node: Any) -> str:
+        return f'File "{context.file}", line {node.lineno + context.lineno_offset}\n'
+
+    with (
+        _replaced(ASTTransformerContext, get_pos_info=position),
+        _replaced(ops, stack_info=lambda: ""),
+        _replaced(ASTTransformer, warn_if_is_external_func=lambda *_: None),  # one-line macros are plain Python
+        _replaced(kernel_impl, getsourcelines=_source_lines, getsourcefile=_source_file),
+    ):
+        yield
+
+
+@contextmanager
+def _wide_vectors(config: Any) -> Iterator[None]:
+    """Keeps vectors whole down to LLVM, which then loads and stores them whole.
+
+    In that mode Taichi gets only basic float arithmetic right for vectors, so everything else is
+    applied to one component at a time.
+    """
+    binary, convert = ops._binary_operation, ops.cast
+
+    def split(operation: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda native, python, *values: _by_component(
+            functools.partial(operation, native, python), *values
+        )
+
+    def wide_binary(native: Any, python: Any, *values: Any) -> Any:
+        floats = all(value.element_type() == ti.f32 for value in values if _is_vector(value))
+        return (binary if floats and native.__name__ in _ARITHMETIC else split(binary))(native, python, *values)
+
+    def wide_cast(value: Any, dtype: Any) -> Any:
+        return _by_component(lambda part: convert(part, dtype), value)
+
+    with (
+        _replaced(config, real_matrix_scalarize=False),
+        _replaced(ti, cast=wide_cast),
+        _replaced(
+            ops,
+            cast=wide_cast,
+            _unary_operation=split(ops._unary_operation),
+            _binary_operation=wide_binary,
+            _ternary_operation=split(ops._ternary_operation),
+        ),
+    ):
+        yield
+
+
+def _by_component(operation: Callable[..., Any], *values: Any) -> Any:
+    shape = next((value.get_shape() for value in values if _is_vector(value)), None)
+    if shape is None:
+        return operation(*values)
+    builder = impl.get_runtime().compiling_callable.ast_builder()
+    columns = []
+    for value in map(impl.expr_init, values):
+        parts = [Expr(part) for part in builder.expand_exprs([value.ptr])]
+        columns.append(parts if value.is_tensor() else parts * math.prod(shape))
+    results = [operation(*parts) for parts in zip(*columns, strict=True)]
+    if results[0].element_type() == ti.u1:  # LLVM packs vectors of booleans, but Taichi indexes them by byte
+        results = [ops.select(result, 1, 0) for result in results]
+    rows = [results[k : k + shape[-1]] for k in range(0, len(results), shape[-1])]
+    return make_matrix(results if len(shape) == 1 else rows)
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, Expr) and value.is_tensor()

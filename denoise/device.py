@@ -1,0 +1,97 @@
+"""The one place where Taichi is initialised, and how arrays get to the device and back."""
+
+import contextlib
+import io
+import math
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from denoise.compiler import DeviceArray, allocate, kernel, ti
+from denoise.errors import BackendError
+
+BACKENDS = ("cuda", "vulkan", "metal", "cpu")
+"""In the order in which `auto` tries them."""
+
+Integers: Any = ti.types.ndarray(ti.i32, 1)
+Words: Any = ti.types.ndarray(ti.u32, 1)
+Records: Any = ti.types.ndarray(ti.math.uvec4, 1)
+"""16-byte elements: the widest single load."""
+
+_MOST_SCALARS = 2**31 - 1  # Taichi's indices are 32-bit
+_running: str | None = None
+
+
+def start(backend: str = "auto") -> str:
+    """Initialises Taichi once for the process and returns the name of the back end that runs.
+
+    `auto` keeps a running back end, or takes the first that passes a trial kernel.
+    """
+    global _running
+    if backend not in ("auto", *BACKENDS):
+        raise BackendError(f"There is no back end named '{backend}'. Choose auto, {', '.join(BACKENDS)}.")
+    if _running is None:
+        _running = next(filter(_works, BACKENDS if backend == "auto" else [backend]), None)
+    if _running is None:
+        raise BackendError(f"The {backend} back end does not run on this machine. Try auto or cpu.")
+    if backend not in ("auto", _running):
+        raise BackendError(f"This process already runs on {_running}; {backend} needs another process.")
+    return _running
+
+
+def synchronize() -> None:
+    """Waits until the device has finished everything that was launched."""
+    ti.sync()
+
+
+def array(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
+    """A zeroed device array of scalars, or of vectors with two or four components."""
+    backend = start()
+    scalars = math.prod(shape if isinstance(shape, tuple) else (shape,)) * getattr(dtype, "n", 1)
+    advice = f"{scalars * 4 / 1e9:.1f} GB more does not fit on {backend}. Try a smaller size or scene."
+    if scalars > _MOST_SCALARS:
+        raise BackendError(advice)
+    try:
+        return allocate(dtype, shape)
+    except RuntimeError as error:
+        raise BackendError(advice) from error
+
+
+def upload(values: NDArray[Any]) -> DeviceArray:
+    """Copies 32-bit values to a new device array: (n, 4) becomes `Records`, (n,) becomes `Words`."""
+    target = array(ti.math.uvec4 if values.ndim == 2 else ti.u32, max(len(values), 1))
+    write(target, 0, values)
+    return target
+
+
+def write(target: DeviceArray, offset: int, values: NDArray[Any]) -> None:
+    """Overwrites `Records` with (n, 4) or `Words` with (n,) 32-bit values. Waits for the device."""
+    if len(values):
+        words = np.require(values, requirements="CW").view(np.uint32).ravel()
+        (_write_records if values.ndim == 2 else _write_words)(words, len(values), offset, target)
+
+
+@kernel
+def _write_records(source: Words, count: ti.i32, offset: ti.i32, target: Records) -> None:
+    for k in range(count):
+        target[offset + k] = ti.math.uvec4([source[4 * k + c] for c in ti.static(range(4))])
+
+
+@kernel
+def _write_words(source: Words, count: ti.i32, offset: ti.i32, target: Words) -> None:
+    for k in range(count):
+        target[offset + k] = source[k]
+
+
+def _works(backend: str) -> bool:
+    os.environ.pop("TI_ARCH", None)  # it would override `arch`
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            ti.init(arch=getattr(ti, backend), enable_fallback=False, log_level=ti.CRITICAL)
+        trial = ti.ndarray(ti.i32, 1)
+        trial.fill(7)
+        return bool(trial.to_numpy()[0] == 7)
+    except RuntimeError:
+        return False
