@@ -1,0 +1,8 @@
+"""Scenes that are built in code. The first line of each builder's docstring describes it to users."""
+
+from collections.abc import Callable
+
+from scenes.builtin.cornell import cornell
+from scenes.scene import Scene
+
+BUILTIN: dict[str, Callable[[], Scene]] = {"cornell": cornell}

@@ -1,0 +1,106 @@
+"""Pinhole and orthographic cameras."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scenes import checks, transforms
+from scenes.checks import Doubles, finite, number, positive
+from scenes.errors import SceneError
+
+DEFAULT_FOV_Y = math.radians(40)
+WIDEST_FOV_Y = math.radians(179)
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """A view down -Z, with +Y up. The image's height is fixed and its width follows the aspect ratio."""
+
+    world_from_camera: Doubles = field(default_factory=lambda: np.eye(4), repr=False)
+    """(4, 4). Scale, shear and mirroring are removed; the direction of view is kept."""
+    fov_y: float = DEFAULT_FOV_Y
+    """Vertical field of view, in radians."""
+    _: KW_ONLY
+    half_height: float | None = None
+    """Metres from the middle of the image to its top. Giving it makes the camera orthographic."""
+    shift: tuple[float, float] = (0.0, 0.0)
+    """The principal point, right of and below the middle of the image, in image heights."""
+    pixel_aspect: float = 1.0
+    """fx / fy."""
+    near: float = 0.0
+    """View depth, in metres, before which nothing is seen."""
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        matrix = finite("world_from_camera", self.world_from_camera, (4, 4), np.float64)
+        up, back = transforms.normalized(matrix[:3, 1:3].T)
+        if not back.any():
+            raise SceneError(f"camera {self.name!r} is scaled to nothing; give it a scale other than 0")
+        rigid = transforms.look_at(back, (0, 0, 0), up)
+        rigid[:3, 3] = matrix[:3, 3]
+        values = {
+            "world_from_camera": checks.frozen(rigid, np.float64),
+            "fov_y": positive("fov_y (radians)", self.fov_y, WIDEST_FOV_Y),
+            "half_height": None if self.half_height is None else positive("half_height", self.half_height),
+            "shift": tuple(finite("shift", self.shift, (2,), np.float64).tolist()),
+            "pixel_aspect": positive("pixel_aspect", self.pixel_aspect),
+            "near": number("near", self.near, 0),
+        }
+        checks.settle(self, values)
+
+    @classmethod
+    def look_at(
+        cls,
+        eye: ArrayLike,
+        target: ArrayLike,
+        up: ArrayLike = (0, 1, 0),
+        fov_y: float = DEFAULT_FOV_Y,
+        **fields: Any,
+    ) -> Self:
+        """A camera at `eye` with `target` in the middle of its view."""
+        given = {"eye": eye, "target": target, "up": up}
+        points = (finite(name, point, (3,), np.float64) for name, point in given.items())
+        return cls(transforms.look_at(*points), fov_y, **fields)
+
+    @classmethod
+    def from_intrinsics(
+        cls,
+        world_from_camera: ArrayLike,
+        fx: float,
+        fy: float,
+        cx: float,
+        cy: float,
+        size: tuple[int, int],
+        **fields: Any,
+    ) -> Self:
+        """The pinhole camera whose `intrinsics(size)` are these, in pixels."""
+        width, height = (positive("size", side) for side in size)
+        return cls(
+            np.asarray(world_from_camera),
+            2 * math.atan(height / 2 / positive("fy", fy)),
+            shift=((number("cx", cx) - width / 2) / height, (number("cy", cy) - height / 2) / height),
+            pixel_aspect=positive("fx", fx) / fy,
+            **fields,
+        )
+
+    @property
+    def orthographic(self) -> bool:
+        return self.half_height is not None
+
+    def intrinsics(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
+        """(fx, fy, cx, cy) in pixels, for an image of `size` (width, height).
+
+        A point in camera space lands on u = cx + fx x / -z, v = cy - fy y / -z; an orthographic camera
+        does not divide. Pixel (0, 0), at the top left, covers [0, 1) x [0, 1).
+        """
+        width, height = size
+        fy = height / 2 / (self.half_height or math.tan(self.fov_y / 2))
+        right, down = self.shift
+        return fy * self.pixel_aspect, fy, width / 2 + right * height, height / 2 + down * height
+
+    def moved(self, world_from_camera: ArrayLike) -> Self:
+        """The same lens in another place."""
+        return replace(self, world_from_camera=np.asarray(world_from_camera))

@@ -1,0 +1,35 @@
+"""Records that may be edited while they are being rendered."""
+
+from collections.abc import Callable
+from dataclasses import Field, field
+from typing import Any, ClassVar, TypeVar
+
+from scenes.checks import suggestion
+
+Value = TypeVar("Value")
+
+
+def checked(default: Value, check: Callable[..., Any], *arguments: Any, **options: Any) -> Value:
+    """A field whose every value goes through `check(name, value, *arguments, **options)`."""
+    return field(
+        default=default, metadata={"check": lambda name, value: check(name, value, *arguments, **options)}
+    )
+
+
+class Editable:
+    """Base of dataclasses made of `checked` fields.
+
+    `revision` rises whenever a field gets a different value, so a renderer sees edits by comparing one integer.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    revision: int = 0
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        fields, state = self.__dataclass_fields__, vars(self)
+        if name not in fields:
+            raise AttributeError(f"{type(self).__name__} has no field {name!r}{suggestion(name, [*fields])}")
+        value = fields[name].metadata["check"](name, value)
+        if name in state and state[name] != value:
+            state["revision"] = self.revision + 1
+        state[name] = value

@@ -1,0 +1,65 @@
+"""Reading the files that a scene consists of."""
+
+import os
+import re
+import stat
+import unicodedata
+from pathlib import Path
+
+from scenes import limits
+from scenes.errors import SceneError
+
+
+class MissingFileError(SceneError):
+    """A file does not exist. A scene can do without its textures, so readers tell this case apart."""
+
+
+def check_regular(path: Path) -> None:
+    """Refuse what is missing or too large, and folders, pipes and devices, which could block or never end."""
+    if not os.path.exists(path):
+        raise MissingFileError("the file does not exist; check the path")
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise SceneError("this is not a regular file; name a file on disk")
+    limits.FILE_BYTES.check(status.st_size)
+
+
+def read(path: Path) -> bytes:
+    try:
+        check_regular(path)
+        return path.read_bytes()
+    except OSError as error:
+        raise SceneError(f"the file cannot be read ({error.strerror}); check its permissions") from None
+
+
+def locate(folder: Path, reference: str) -> Path:
+    """The file that a scene in `folder` means by `reference`, which may have been written on another system.
+
+    Backslashes separate folders, and neither letter case nor the encoding of accents has to match. If the
+    path leads nowhere, a file of that name in `folder` is taken. If there is none, the result does not exist.
+    """
+    portable = reference.replace("\\", "/")
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://|//", portable):
+        raise SceneError(
+            f"{reference!r:.200} is not a local path; put the file beside the scene and name it there"
+        )
+    path = folder / portable
+    if os.path.exists(path):
+        return path
+    parts = Path(portable).parts
+    return _find(folder, parts) or _find(folder, parts[-1:]) or path
+
+
+def _find(place: Path, parts: tuple[str, ...]) -> Path | None:
+    for part in parts:
+        if not os.path.exists(place / part):
+            names = sorted(os.listdir(place)) if os.path.isdir(place) and os.access(place, os.R_OK) else []
+            part = next((name for name in names if _folded(name) == _folded(part)), "")
+            if not part:
+                return None
+        place /= part
+    return place
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,50 @@
+"""From a name or a path to a scene or an environment."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from scenes import checks
+from scenes.builtin import BUILTIN
+from scenes.environment import Environment, sky
+from scenes.errors import SceneError, within
+from scenes.scene import Scene
+
+READERS: dict[str, Callable[[Path], Scene]] = {}
+
+
+def load(name_or_path: str | os.PathLike[str]) -> Scene:
+    """A built-in scene, or a glTF, GLB or OBJ file. A file with no light at all is given the sky."""
+    if isinstance(name_or_path, str) and name_or_path in BUILTIN:
+        return BUILTIN[name_or_path]()
+    path = Path(name_or_path)
+    with within(path):
+        if path.suffix.lower() not in READERS:
+            raise SceneError(
+                f"this is not a scene{checks.suggestion(str(path), [*BUILTIN])}; "
+                f"name a built-in one ({', '.join(BUILTIN)}) or a file ({', '.join(READERS)})"
+            )
+        scene = READERS[path.suffix.lower()](path)
+    if not _has_light(scene):
+        scene.environment = sky()
+    return scene
+
+
+def load_environment(spec: str | os.PathLike[str]) -> Environment | None:
+    """The environment for "sky", "none", a uniform "R,G,B", or a latitude-longitude HDR or EXR file."""
+    if spec == "none":
+        return None
+    if spec == "sky":
+        return sky()
+    with within(f"environment {spec}"):
+        return Environment(np.array([[checks.color("a uniform radiance", str(spec).split(","))]]))
+
+
+def _has_light(scene: Scene) -> bool:
+    lights = (node.light for node in scene.nodes if node.light)
+    materials = (mesh.material for node in scene.nodes for mesh in node.meshes)
+    return any(light.intensity and any(light.color) for light in lights) or any(
+        any(m.emission) for m in materials
+    )
