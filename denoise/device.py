@@ -73,6 +73,13 @@ def write(target: DeviceArray, offset: int, values: NDArray[Any]) -> None:
         (_write_records if values.ndim == 2 else _write_words)(words, len(values), offset, target)
 
 
+def download(source: DeviceArray) -> NDArray[np.uint32]:
+    """A new host copy of `Words`. Waits for the device."""
+    words = np.empty(source.shape, np.uint32)
+    _write_words(source, len(words), 0, words)
+    return words
+
+
 @kernel
 def _write_records(source: Words, count: ti.i32, offset: ti.i32, target: Records) -> None:
     for k in range(count):
