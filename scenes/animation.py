@@ -132,7 +132,7 @@ class Curves:
         reached = self._numbers + 1j * (time * (1 + TIME_TOLERANCE))
         key = np.maximum(self._ordered.searchsorted(reached, side="right") - 1, self._first)
         before = self._first_value + (key - self._first)[self._timeline]
-        start = self._values.take(before, axis=0)
+        start: Doubles = self._values.take(before, axis=0)
         if self._interpolation == "step":
             return start
 

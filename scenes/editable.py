@@ -19,7 +19,7 @@ def checked(default: Value, check: Callable[..., Any], *arguments: Any, **option
 class Editable:
     """Base of dataclasses made of `checked` fields.
 
-    `revision` rises whenever a field gets a different value, so a renderer sees edits by comparing one integer.
+    `revision` rises whenever a field gets a different value, so a renderer sees edits in one integer.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]

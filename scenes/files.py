@@ -1,9 +1,9 @@
-"""Reading the files that a scene consists of."""
+"""Finding and reading the files that a scene consists of."""
 
-import os
 import re
 import stat
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 from scenes import limits
@@ -16,7 +16,7 @@ class MissingFileError(SceneError):
 
 def check_regular(path: Path) -> None:
     """Refuse what is missing or too large, and folders, pipes and devices, which could block or never end."""
-    if not os.path.exists(path):
+    if not _exists(path):
         raise MissingFileError("the file does not exist; check the path")
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
@@ -25,8 +25,8 @@ def check_regular(path: Path) -> None:
 
 
 def read(path: Path) -> bytes:
+    check_regular(path)
     try:
-        check_regular(path)
         return path.read_bytes()
     except OSError as error:
         raise SceneError(f"the file cannot be read ({error.strerror}); check its permissions") from None
@@ -40,26 +40,32 @@ def locate(folder: Path, reference: str) -> Path:
     """
     portable = reference.replace("\\", "/")
     if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://|//", portable):
-        raise SceneError(
-            f"{reference!r:.200} is not a local path; put the file beside the scene and name it there"
-        )
-    path = folder / portable
-    if os.path.exists(path):
-        return path
+        raise SceneError(f"{reference!r:.200} is not a local path; put the file beside the scene and name it")
     parts = Path(portable).parts
-    return _find(folder, parts) or _find(folder, parts[-1:]) or path
+    return _find(folder, parts) or _find(folder, parts[-1:]) or folder / portable
 
 
 def _find(place: Path, parts: tuple[str, ...]) -> Path | None:
     for part in parts:
-        if not os.path.exists(place / part):
-            names = sorted(os.listdir(place)) if os.path.isdir(place) and os.access(place, os.R_OK) else []
-            part = next((name for name in names if _folded(name) == _folded(part)), "")
-            if not part:
-                return None
-        place /= part
+        match = place / part if _exists(place / part) else _namesake(place, part)
+        if match is None:
+            return None
+        place = match
     return place
+
+
+def _namesake(folder: Path, name: str) -> Path | None:
+    with suppress(OSError):
+        return min((path for path in folder.iterdir() if _folded(path.name) == _folded(name)), default=None)
+    return None
 
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _exists(path: Path) -> bool:
+    """Unlike `Path.exists`, false for a name that is too long to exist."""
+    with suppress(OSError):
+        return path.exists()
+    return False

@@ -1,5 +1,7 @@
 """Punctual lights, in the units of KHR_lights_punctual."""
 
+# ruff: noqa: RUF009 (`checked` returns a `dataclasses.field`)
+
 import math
 from dataclasses import dataclass
 from typing import Literal, get_args

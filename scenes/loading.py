@@ -10,9 +10,12 @@ from scenes import checks
 from scenes.builtin import BUILTIN
 from scenes.environment import Environment, sky
 from scenes.errors import SceneError, within
+from scenes.gltf import read_gltf
+from scenes.images import read_radiance
 from scenes.scene import Scene
 
-READERS: dict[str, Callable[[Path], Scene]] = {}
+READERS: dict[str, Callable[[Path], Scene]] = {".gltf": read_gltf, ".glb": read_gltf}
+RADIANCE_SUFFIXES = (".hdr", ".exr")
 
 
 def load(name_or_path: str | os.PathLike[str]) -> Scene:
@@ -39,7 +42,13 @@ def load_environment(spec: str | os.PathLike[str]) -> Environment | None:
     if spec == "sky":
         return sky()
     with within(f"environment {spec}"):
-        return Environment(np.array([[checks.color("a uniform radiance", str(spec).split(","))]]))
+        if Path(spec).suffix.lower() in RADIANCE_SUFFIXES:
+            return Environment(read_radiance(Path(spec)))
+        if isinstance(spec, str) and spec.count(",") == 2:
+            return Environment(np.array([[checks.color("each of R,G,B", spec.split(","))]], np.float32))
+        raise SceneError(
+            f"this is not an environment; give sky, none, R,G,B or a file ({', '.join(RADIANCE_SUFFIXES)})"
+        )
 
 
 def _has_light(scene: Scene) -> bool:

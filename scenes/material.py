@@ -1,5 +1,7 @@
 """Surfaces: glTF's metallic-roughness model, with its textures."""
 
+# ruff: noqa: RUF009 (`checked` returns a `dataclasses.field`)
+
 import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args

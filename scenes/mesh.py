@@ -121,9 +121,7 @@ class Mesh:
     def _morphs(self) -> dict[str, Any]:
         if self.morph_positions is None and self.morph_normals is None:
             return {}
-        given = (
-            np.zeros(np.shape(self.morph_normals)) if self.morph_positions is None else self.morph_positions
-        )
+        given = np.zeros_like(self.morph_normals) if self.morph_positions is None else self.morph_positions
         shape = (None, *self.positions.shape)
         positions = finite("morph_positions", given, shape, np.float32, limits.LARGEST_COORDINATE)
         if not len(positions):

@@ -68,7 +68,7 @@ class Scene:
     ) -> Node:
         """Add a node, placed in its parent by `matrix` or by translation, rotation (x, y, z, w) and scale.
 
-        A camera's `world_from_camera` counts from the node. A node with no name takes that of what it carries.
+        A camera's `world_from_camera` counts from the node. An unnamed node is named after what it carries.
         """
         with within(f"node {name or len(self.nodes)!r}"):
             meshes = _checked_meshes(meshes)

@@ -132,14 +132,14 @@ def surface(
     triangles = triangles[(corners != np.roll(corners, 1, axis=1)).any(axis=2).all(axis=1)]
     uv = np.stack(np.meshgrid(np.linspace(0, 1, columns), np.linspace(0, 1, rows)), axis=-1).reshape(-1, 2)
     smooth = smooth_normals(positions, triangles) if normals is None else np.reshape(normals, (-1, 3))
-    return Mesh(positions, triangles, material or Material(), smooth, uv0=uv, name=name)
+    return Mesh(positions, triangles, material or Material(), smooth, uv0=uv.astype(np.float32), name=name)
 
 
 def transformed(mesh: Mesh, matrix: ArrayLike) -> Mesh:
     """A rigid mesh with a (4, 4) transform baked in. Its front stays its front in a mirror."""
     if mesh.morph_count or mesh.joints is not None:
         raise SceneError(f"mesh {mesh.name!r} deforms; place it with a node instead")
-    affine = checks.finite("matrix", matrix, (4, 4), np.float64)
+    affine: NDArray[Any] = checks.finite("matrix", matrix, (4, 4), np.float64)
     linear = affine[:3, :3]
     cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]])
     sign = -1 if np.linalg.det(linear) < 0 else 1
