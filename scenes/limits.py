@@ -20,6 +20,7 @@ TRIANGLES = Limit(16_000_000, "triangles", "decimate the meshes, or instance the
 VERTICES = Limit(3 * TRIANGLES.most, "vertices", "decimate the meshes")
 INSTANCES = Limit(1_000_000, "instances", "merge small meshes")
 NODES = Limit(2 * INSTANCES.most, "nodes", "flatten the hierarchy")
+CONCAVE_CORNERS = Limit(10_000, "corners in one concave polygon", "triangulate on export")
 IMAGE_SIDE = Limit(16_384, "pixels on one side of an image", "scale the image down")
 TEXELS = Limit(512_000_000, "texels", "scale the textures down")
 FILE_BYTES = Limit(2**31, "bytes in one file", "split or simplify the scene")

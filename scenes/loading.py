@@ -12,9 +12,10 @@ from scenes.environment import Environment, sky
 from scenes.errors import SceneError, within
 from scenes.gltf import read_gltf
 from scenes.images import read_radiance
+from scenes.obj import read_obj
 from scenes.scene import Scene
 
-READERS: dict[str, Callable[[Path], Scene]] = {".gltf": read_gltf, ".glb": read_gltf}
+READERS: dict[str, Callable[[Path], Scene]] = {".gltf": read_gltf, ".glb": read_gltf, ".obj": read_obj}
 RADIANCE_SUFFIXES = (".hdr", ".exr")
 
 
