@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from scenes.builtin.cornell import cornell
+from scenes.builtin.gallery import gallery
 from scenes.scene import Scene
 
-BUILTIN: dict[str, Callable[[], Scene]] = {"cornell": cornell}
+BUILTIN: dict[str, Callable[[], Scene]] = {"gallery": gallery, "cornell": cornell}
