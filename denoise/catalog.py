@@ -1,0 +1,58 @@
+"""The denoisers by name, and their settings. Importing this does not import Taichi."""
+
+import importlib
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+from denoise.errors import UsageError
+from denoise.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from denoise.denoiser import Denoiser
+
+_BUILT_IN = {
+    "none": ("baselines.Raw", "The samples as they are, with the holes of 0.5 spp filled"),
+    "accumulate": ("baselines.Accumulate", "The mean of the frames since anything last moved"),
+}
+
+NAMES = {name: description for name, (_, description) in _BUILT_IN.items()}
+"""Each built-in denoiser's one-line description, in the order of menus and digit keys."""
+
+DEFAULT = "accumulate"
+
+
+@dataclass(frozen=True)
+class DenoiserSettings(Settings):
+    """Every denoiser takes these, and uses those that apply to it."""
+
+    quality: str = setting(
+        "balanced",
+        "How many signals are filtered apart, in how many passes. Higher costs time and memory.",
+        choices=("fast", "balanced", "high"),
+    )
+    stability: float = setting(
+        0.8,
+        "0 is quick to react, 1 is steady, with 60 frames of history. Higher costs lag.",
+        limits=(0.0, 1.0),
+    )
+
+
+def create(spec: Any = DEFAULT, **settings: Any) -> "Denoiser":
+    """A denoiser from its name, from `file.py:Class`, or from an instance, which keeps its own settings.
+
+    `settings` are fields of `DenoiserSettings`.
+    """
+    known = [declared.name for declared in fields(DenoiserSettings)]
+    if unknown := sorted(set(settings) - set(known)):
+        raise UsageError(f"A denoiser has no setting '{unknown[0]}'. It has {', '.join(known)}.")
+    chosen = DenoiserSettings(**settings)
+    if isinstance(spec, str) and ".py:" not in spec:
+        if spec not in _BUILT_IN:
+            names = ", ".join(NAMES)
+            raise UsageError(f"There is no denoiser named '{spec}'. Choose {names} or file.py:Class.")
+        module, name = _BUILT_IN[spec][0].split(".")
+        denoiser: Denoiser = getattr(importlib.import_module(f"denoise.{module}"), name)(chosen)
+        return denoiser
+    from denoise import custom
+
+    return custom.adopt(spec, chosen)
