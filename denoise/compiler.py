@@ -10,6 +10,7 @@ Every other module takes `ti`, `func` and `kernel` from here. They differ from T
 import functools
 import math
 import os
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias, TypeVar, cast
@@ -26,7 +27,7 @@ from taichi.lang.ast.ast_transformer_utils import ASTTransformerContext
 from taichi.lang.expr import Expr
 from taichi.lang.matrix import make_matrix
 
-__all__ = ["DeviceArray", "Static", "allocate", "func", "kernel", "ti"]
+__all__ = ["DeviceArray", "Static", "address", "allocate", "allocated_bytes", "func", "kernel", "ti"]
 
 DeviceArray: TypeAlias = Any  # what `allocate` returns
 Static: Any = ti.template()
@@ -34,6 +35,7 @@ Static: Any = ti.template()
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ARITHMETIC = {"expr_add", "expr_sub", "expr_mul", "expr_truediv", "expr_min", "expr_max"}
+_allocated: weakref.WeakSet[DeviceArray] = weakref.WeakSet()
 _source_lines = functools.cache(kernel_impl.getsourcelines)
 _source_file = functools.cache(kernel_impl.getsourcefile)
 
@@ -58,7 +60,18 @@ def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
     """`ti.ndarray`, zeroed, that is freed when it is dropped."""
     array = ti.ndarray(dtype, shape)
     array.__class__ = _waiting(type(array))
+    _allocated.add(array)
     return array
+
+
+def allocated_bytes() -> int:
+    """The device memory that arrays from `allocate` now hold."""
+    return sum(array.arr.element_size() * array.arr.nelement() for array in _allocated)
+
+
+def address(array: DeviceArray) -> int:
+    """Where an array's elements start, on CUDA and the CPU."""
+    return int(impl.get_runtime().prog.get_ndarray_data_ptr_as_int(array.arr))
 
 
 @functools.cache
