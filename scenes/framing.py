@@ -11,7 +11,7 @@ from scenes.pose import enclosing
 from scenes.transforms import look_at
 
 # Mostly from glTF's front, so that labels read well; a little to the right and above, to show depth.
-TOWARD_CAMERA = (0.28, 0.22, 1.0)
+TOWARD_CAMERA = (0.18, 0.13, 1.0)
 FOV_Y = math.radians(32)
 # How much of the image's width or height the scene takes.
 FILL = 0.9

@@ -121,9 +121,17 @@ class Scene:
         return None if active is STILL else active
 
     def select_animation(self, which: str | int | None) -> None:
-        """Play the animation with that name or index. None plays nothing."""
-        with within(self.name):
-            self._selected = STILL if which is None else checks.pick("animation", which, self.animations)
+        """Play the animation with that name or index. None plays nothing.
+
+        "all" plays them together, for exporters that write one animation for each object.
+        """
+        if which is None:
+            self._selected = STILL
+        elif which == "all" and all(animation.name != which for animation in self.animations):
+            self._selected = Animation("all", [track for each in self.animations for track in each.tracks])
+        else:
+            with within(self.name):
+                self._selected = checks.pick("animation", which, self.animations)
 
     def animated_nodes(self) -> NDArray[np.bool_]:
         """(N,): whether the active animation can change each node's world transform."""

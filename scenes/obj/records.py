@@ -88,7 +88,7 @@ class _Lines:
             self.word_starts.searchsorted(np.flatnonzero(characters == NEWLINE)), prepend=0
         )
 
-    def refuse(self, wrong: NDArray[Any], cause: str) -> None:
+    def refuse(self, wrong: Any, cause: str) -> None:
         """Raise for the first line that is `wrong`, if any is."""
         if wrong.any():
             row = int(wrong.argmax())

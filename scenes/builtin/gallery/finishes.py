@@ -23,7 +23,9 @@ def lamp(name: str, emission: Color) -> Material:
 
 
 def canvas(painting: Image) -> Material:
-    return Material(painting.name, (0.9, 0.9, 0.9), specular=0.3, roughness=0.6, base_color_texture=Texture(painting))
+    return Material(
+        painting.name, (0.9, 0.9, 0.9), specular=0.3, roughness=0.6, base_color_texture=Texture(painting)
+    )
 
 
 class Finishes:
@@ -40,20 +42,28 @@ class Finishes:
             )
         )
         color, roughness = (
-            _repeated(image, PLANK_WIDTH * patterns.PLANKS_ACROSS, math.pi / 4) for image in patterns.parquet(random)
+            _repeated(image, PLANK_WIDTH * patterns.PLANKS_ACROSS, math.pi / 4)
+            for image in patterns.parquet(random)
         )
         self.parquet = Material(
             "parquet", (1, 1, 1), roughness=1, base_color_texture=color, metallic_roughness_texture=roughness
         )
         self.white_marble, self.black_marble = (
-            Material(name, (1, 1, 1), roughness=0.14, base_color_texture=_repeated(patterns.marble(random, *colors), 1.3))
+            Material(
+                name,
+                (1, 1, 1),
+                roughness=0.14,
+                base_color_texture=_repeated(patterns.marble(random, *colors), 1.3),
+            )
             for name, colors in (
                 ("white marble", ((232, 229, 223), (196, 195, 194), (118, 118, 124))),
                 ("black marble", ((20, 24, 25), (44, 52, 52), (190, 186, 170))),
             )
         )
         streaks = Texture(patterns.brushing(random))
-        self.brass = Material("brushed brass", (0.93, 0.72, 0.36), metallic=1, roughness=1, metallic_roughness_texture=streaks)
+        self.brass = Material(
+            "brushed brass", (0.93, 0.72, 0.36), metallic=1, roughness=1, metallic_roughness_texture=streaks
+        )
         self.steel = Material("polished steel", (0.86, 0.87, 0.88), metallic=1, roughness=0.02)
         self.copper = Material("copper", (0.95, 0.6, 0.46), metallic=1, roughness=0.2)
         self.trim = Material("white paint", (0.84, 0.82, 0.78), roughness=0.45)

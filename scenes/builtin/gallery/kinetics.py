@@ -11,6 +11,7 @@ from scenes.builtin.gallery.finishes import Finishes, lamp
 from scenes.builtin.gallery.parts import PHASE, TIMES, UP, arch
 from scenes.builtin.gallery.room import CORNICE, FAR, VAULT_RISE
 from scenes.camera import Camera
+from scenes.checks import Doubles
 from scenes.material import Material
 from scenes.mesh import Mesh
 from scenes.scene import Scene
@@ -19,7 +20,14 @@ from scenes.transforms import axis_angle, look_at, quaternion_from
 
 def mobile(scene: Scene, finishes: Finishes) -> list[Track]:
     """A chain of balanced arms, each with a plate at one end and the next arm at the other."""
-    colors = (finishes.red_enamel, finishes.iron, finishes.yellow_enamel, finishes.cobalt, finishes.red_enamel, finishes.porcelain)
+    colors = (
+        finishes.red_enamel,
+        finishes.iron,
+        finishes.yellow_enamel,
+        finishes.cobalt,
+        finishes.red_enamel,
+        finishes.porcelain,
+    )
     parent, hook, drop = None, np.array([0.1, CORNICE + VAULT_RISE, -1.4]), 2.15
     tracks = []
     for level, color in enumerate(colors):
@@ -36,7 +44,7 @@ def mobile(scene: Scene, finishes: Finishes) -> list[Track]:
     return tracks
 
 
-def _plate(tip: np.ndarray, reach: float, material: Material) -> Mesh:
+def _plate(tip: Doubles, reach: float, material: Material) -> Mesh:
     """A plectrum of sheet metal that starts at `tip` and extends along X by twice `reach`."""
     around = np.linspace(0, 2 * np.pi, 41)
     x, y = reach * (1 - np.cos(around)), 0.72 * reach * np.sin(around) * (1 - 0.35 * np.cos(around))
@@ -48,22 +56,29 @@ def orrery(scene: Scene, finishes: Finishes) -> list[Track]:
     """In the apse, a brass knot turns and a glowing ball circles it."""
     stand = plinth(scene, (0, 0, FAR - 0.4), (1.0, 0.9), finishes.black_marble)
     t = np.linspace(0, 2 * np.pi, 160, endpoint=False)
-    trefoil = 0.3 * np.column_stack([np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t), -1.2 * np.sin(3 * t)])
+    trefoil = 0.3 * np.column_stack(
+        [np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t), -1.2 * np.sin(3 * t)]
+    )
     knot = shapes.placed(shapes.tube(trefoil, 0.15, finishes.brass, 18, closed=True), (0, 1.2, 0))
     post = shapes.placed(shapes.cylinder(0.03, 0.2, finishes.brass, 12), (0, 0.1, 0))
     sculpture = scene.add([knot, post], parent=stand, name="knot")
 
-    ball = scene.add(shapes.sphere(0.16, lamp("moon", (60, 44, 26)), 16, 8), parent=stand, name="moon")
+    ball = scene.add(shapes.sphere(0.16, lamp("moon", (90, 68, 42)), 16, 8), parent=stand, name="moon")
     angle = 3 * PHASE + 0.3
     orbit = np.column_stack([1.35 * np.cos(angle), 1.7 + 0.55 * np.cos(angle), 1.35 * np.sin(angle)])
-    return [Track(sculpture, "rotation", TIMES, axis_angle(UP, PHASE)), Track(ball, "translation", TIMES, orbit)]
+    return [
+        Track(sculpture, "rotation", TIMES, axis_angle(UP, PHASE)),
+        Track(ball, "translation", TIMES, orbit),
+    ]
 
 
 def camera(scene: Scene) -> list[Track]:
     """A slow stroll up the hall and back."""
     node = scene.add(camera=Camera(fov_y=math.radians(48), name="stroll"))
     forward = (1 - np.cos(PHASE)) / 2
-    eye = (-0.9, 1.6, 5.6) + np.outer(forward, (0.9, 0, -2.4)) + np.outer(np.sin(PHASE), (0.6, 0, 0))
+    eye = (
+        np.array([-0.9, 1.6, 5.6]) + np.outer(forward, (0.9, 0, -2.4)) + np.outer(np.sin(PHASE), (0.6, 0, 0))
+    )
     world_from_camera = look_at(eye, (0.9, 2.1, FAR))
     return [
         Track(node, "translation", TIMES, eye),

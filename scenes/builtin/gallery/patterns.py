@@ -18,7 +18,7 @@ PLANK_LENGTH, PLANKS_ACROSS, PLANK_PIXELS = 6, 24, 32
 def noise(random: Generator, size: int, falloff: float, stretch: float = 1) -> Field:
     """(size, size) noise that tiles, with mean 0 and deviation 1.
 
-    Amplitude falls as frequency to the power `falloff`. Features are `stretch` times as wide as they are tall.
+    Amplitude falls as frequency to the power `falloff`. Features are `stretch` times as wide as tall.
     """
     down, across = np.fft.fftfreq(size, 1 / size)[:, None], np.fft.rfftfreq(size, 1 / size)
     amplitude = (4 + down**2 + (stretch * across) ** 2).astype(np.float32) ** (-falloff / 2)
@@ -34,7 +34,9 @@ def _image(name: str, colors: Field) -> Image:
 def _ramp(amount: Field, *stops: Srgb) -> Field:
     """Evenly spaced colour `stops`, looked up by `amount` from 0 to 1."""
     levels = np.linspace(0, len(stops) - 1, 256)
-    table = np.column_stack([np.interp(levels, range(len(stops)), channel) for channel in np.transpose(stops)])
+    table = np.column_stack(
+        [np.interp(levels, range(len(stops)), channel) for channel in np.transpose(stops)]
+    )
     return np.asarray(table.astype(np.uint8).take((amount * 255).clip(0, 255).astype(np.uint8), axis=0))
 
 
@@ -63,7 +65,9 @@ def parquet(random: Generator) -> tuple[Image, Image]:
     along = cells(step.astype(np.int16)) * PLANK_PIXELS + np.where(cells(upright), y, x)
     across = np.where(cells(upright), x, y)
     board = noise(random, 512, 0.8, stretch=22)
-    grain = board[across + cells((start_y * 470).astype(np.int16)), along + cells((start_x * 310).astype(np.int16))]
+    grain = board[
+        across + cells((start_y * 470).astype(np.int16)), along + cells((start_x * 310).astype(np.int16))
+    ]
     joint = (across == 0) | (along == 0)
 
     size = (PLANKS_ACROSS * PLANK_PIXELS,) * 2
@@ -116,7 +120,7 @@ def quarter_circles(random: Generator, palette: Sequence[Srgb], rows: int, colum
         canvas = np.full((tile, tile, 3), ground, np.float32)
         _paint(canvas, tile - radius, outer)
         _paint(canvas, tile * random.choice([0, 0.5]) - radius, inner)
-        return np.rot90(canvas, random.integers(4))
+        return np.rot90(canvas, int(random.integers(4)))
 
     canvas = np.vstack([np.hstack([one_tile() for _ in range(columns)]) for _ in range(rows)])
     return _image("quarter circles", canvas + 2 * random.standard_normal((*canvas.shape[:2], 1), np.float32))

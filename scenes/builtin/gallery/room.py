@@ -8,6 +8,7 @@ import numpy as np
 from scenes import shapes
 from scenes.builtin.gallery.finishes import Finishes, lamp
 from scenes.builtin.gallery.parts import UP, arch, band, block, in_metres
+from scenes.checks import Doubles
 from scenes.environment import sky
 from scenes.light import Light
 from scenes.material import Material
@@ -21,7 +22,7 @@ NEAR = FAR + BAYS * BAY
 BAY_CENTERS = FAR + BAY * (np.arange(BAYS) + 0.5)
 WINDOW_RADIUS, SILL, WINDOW_SPRING, WALL_DEPTH = 0.9, 0.6, 3.3, 0.35
 APSE_RADIUS, APSE_SPRING = 1.9, 3.2
-TOWARD_SUN = (-1.0, 0.6, 0.42)
+TOWARD_SUN = (-1.0, 0.4, 0.38)
 
 
 def build_room(scene: Scene, finishes: Finishes) -> None:
@@ -37,26 +38,43 @@ def build_room(scene: Scene, finishes: Finishes) -> None:
         scene.add(pier, translation=(HALF_WIDTH, 0, z), rotation=right, name="pier")
 
     # Strips hidden on top of the cornices wash the vault.
-    cove = shapes.quad((0.12, NEAR - FAR), lamp("cove light", (9, 6.6, 4.2)))
+    cove = shapes.quad((0.12, NEAR - FAR), lamp("cove light", (13, 10.5, 7.5)))
     for x in (-HALF_WIDTH + 0.2, HALF_WIDTH - 0.2):
         upward = axis_angle((1, 0, 0), -math.pi / 2)
         scene.add(cove, translation=(x, CORNICE + 0.01, (NEAR + FAR) / 2), rotation=upward, name="cove light")
-    scene.add(light=Light("directional", (1, 0.88, 0.72), 11, name="sun"), matrix=look_at(TOWARD_SUN, (0, 0, 0)))
-    scene.environment = sky(TOWARD_SUN, strength=3.2, ground=(0.3, 0.33, 0.22))
+    scene.add(
+        light=Light("directional", (1, 0.9, 0.76), 20, name="sun"), matrix=look_at(TOWARD_SUN, (0, 0, 0))
+    )
+    scene.environment = sky(TOWARD_SUN, strength=4.5, ground=(0.36, 0.38, 0.33))
 
 
 def _shell(scene: Scene, finishes: Finishes) -> None:
     outside, top = HALF_WIDTH + WALL_DEPTH, CORNICE + VAULT_RISE
-    scene.add(block((-outside, -0.2, FAR - APSE_RADIUS - 1), (outside, 0, NEAR), finishes.parquet), name="floor")
-    scene.add(block((HALF_WIDTH, 0, FAR), (outside, CORNICE, NEAR), finishes.green_plaster), name="picture wall")
-    scene.add(block((-outside, 0, NEAR), (outside, top, NEAR + WALL_DEPTH), finishes.plaster), name="near wall")
-    ends = (arch(HALF_WIDTH, CORNICE, VAULT_RISE, z, points=49) for z in (NEAR, FAR))
-    scene.add(in_metres(band(*ends, finishes.plaster)), name="vault")
+    scene.add(
+        block((-outside, -0.2, FAR - APSE_RADIUS - 1), (outside, 0, NEAR), finishes.parquet), name="floor"
+    )
+    scene.add(
+        block((HALF_WIDTH, 0, FAR), (outside, CORNICE, NEAR), finishes.green_plaster), name="picture wall"
+    )
+    scene.add(
+        block((-outside, 0, NEAR), (outside, top, NEAR + WALL_DEPTH), finishes.plaster), name="near wall"
+    )
+    near, far = (arch(HALF_WIDTH, CORNICE, VAULT_RISE, z, points=49) for z in (NEAR, FAR))
+    scene.add(in_metres(band(near, far, finishes.plaster)), name="vault")
     # Reach from the wall, bottom and top of the skirting and of the three steps of the cornice.
-    mouldings = ((0.03, 0, 0.22), (0.1, CORNICE - 0.26, CORNICE - 0.18), (0.22, CORNICE - 0.18, CORNICE - 0.08), (0.32, CORNICE - 0.08, CORNICE))
+    mouldings = (
+        (0.03, 0, 0.22),
+        (0.1, CORNICE - 0.26, CORNICE - 0.18),
+        (0.22, CORNICE - 0.18, CORNICE - 0.08),
+        (0.32, CORNICE - 0.08, CORNICE),
+    )
     for side in (-1, 1):
         strips = (
-            block((side * (HALF_WIDTH - reach), low, FAR), (side * (HALF_WIDTH + 0.1), high, NEAR), finishes.trim)
+            block(
+                (side * (HALF_WIDTH - reach), low, FAR),
+                (side * (HALF_WIDTH + 0.1), high, NEAR),
+                finishes.trim,
+            )
             for reach, low, high in mouldings
         )
         scene.add(shapes.merged(strips), name="mouldings")
@@ -73,10 +91,15 @@ def _pierced_wall(half_width: float, height: float, radius: float, spring: float
 def _architrave(radius: float, foot: float, spring: float, width: float, material: Material) -> Mesh:
     """The raised border of an arched opening."""
 
-    def outline(size: float, z: float) -> np.ndarray:
+    def outline(size: float, z: float) -> Doubles:
         return np.vstack([(-size, foot, z), arch(size, spring, size, z), (size, foot, z)])
 
-    lines = [outline(radius + width, 0), outline(radius + width, 0.05), outline(radius, 0.05), outline(radius, 0)]
+    lines = [
+        outline(radius + width, 0),
+        outline(radius + width, 0.05),
+        outline(radius, 0.05),
+        outline(radius, 0),
+    ]
     return shapes.merged(band(first, second, material) for first, second in itertools.pairwise(lines))
 
 
@@ -92,7 +115,11 @@ def _window_bay(finishes: Finishes) -> list[Mesh]:
     return [
         _pierced_wall(BAY / 2, CORNICE, radius, spring, finishes.plaster),
         block((-radius, 0, -WALL_DEPTH), (radius, SILL - 0.05, 0), finishes.plaster),
-        block((-radius - 0.16, SILL - 0.05, -WALL_DEPTH - 0.05), (radius + 0.16, SILL, 0.1), finishes.white_marble),
+        block(
+            (-radius - 0.16, SILL - 0.05, -WALL_DEPTH - 0.05),
+            (radius + 0.16, SILL, 0.1),
+            finishes.white_marble,
+        ),
         _architrave(radius, SILL, spring, 0.12, finishes.trim),
         shapes.merged(shapes.tube(bar, 0.024, finishes.iron, sides=6) for bar in bars),
     ]
@@ -100,25 +127,37 @@ def _window_bay(finishes: Finishes) -> list[Mesh]:
 
 def _pier(finishes: Finishes) -> Mesh:
     # Half width, reach from the wall, bottom and top of the base, the shaft and the capital.
-    courses = ((0.25, 0.19, 0, 0.3), (0.2, 0.14, 0.3, CORNICE - 0.4), (0.24, 0.18, CORNICE - 0.4, CORNICE - 0.19))
-    return shapes.merged(block((-half, low, 0), (half, high, reach), finishes.plaster) for half, reach, low, high in courses)
+    courses = (
+        (0.25, 0.19, 0, 0.3),
+        (0.2, 0.14, 0.3, CORNICE - 0.4),
+        (0.24, 0.18, CORNICE - 0.4, CORNICE - 0.19),
+    )
+    return shapes.merged(
+        block((-half, low, 0), (half, high, reach), finishes.plaster) for half, reach, low, high in courses
+    )
 
 
 def _rib(material: Material) -> Mesh:
     section = ((0, 0.2), (0.14, 0.2), (0.14, -0.2), (0, -0.2))
     lines = [arch(HALF_WIDTH - drop, CORNICE, VAULT_RISE - drop, z, points=49) for drop, z in section]
-    return in_metres(shapes.merged(band(first, second, material) for first, second in itertools.pairwise(lines)))
+    return in_metres(
+        shapes.merged(band(first, second, material) for first, second in itertools.pairwise(lines))
+    )
 
 
 def _apse(scene: Scene, finishes: Finishes) -> None:
     radius, spring = APSE_RADIUS, APSE_SPRING
     wall = _pierced_wall(HALF_WIDTH + WALL_DEPTH, CORNICE + VAULT_RISE, radius, spring, finishes.plaster)
-    scene.add([wall, _architrave(radius, 0, spring, 0.24, finishes.trim)], translation=(0, 0, FAR), name="far wall")
+    scene.add(
+        [wall, _architrave(radius, 0, spring, 0.24, finishes.trim)], translation=(0, 0, FAR), name="far wall"
+    )
 
     # Half of a fluted drum under a quarter of a sphere.
     around = np.linspace(0, np.pi, 18 * 6 + 1)
     climb = np.linspace(np.pi / 2, 0, 11)[:, None]
     reach = np.vstack([np.cos(climb), [[1]]]) * (radius + 0.07 * np.abs(np.sin(18 * around)))
     heights = np.vstack([spring + radius * np.sin(climb), [[0]]]) + 0 * around
-    niche = shapes.surface(np.stack([-reach * np.cos(around), heights, -reach * np.sin(around)], axis=-1), finishes.red_plaster)
+    niche = shapes.surface(
+        np.stack([-reach * np.cos(around), heights, -reach * np.sin(around)], axis=-1), finishes.red_plaster
+    )
     scene.add(niche, translation=(0, 0, FAR - WALL_DEPTH), name="apse")
