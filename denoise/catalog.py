@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 _BUILT_IN = {
     "none": ("baselines.Raw", "The samples as they are, with the holes of 0.5 spp filled"),
     "accumulate": ("baselines.Accumulate", "The mean of the frames since anything last moved"),
+    "svgf": ("svgf.SVGF", "Variance-guided filtering over space and time, with a fixed blend"),
+    "asvgf": ("svgf.ASVGF", "SVGF that measures where light has changed: sharp, steady and quick"),
 }
 
 NAMES = {name: description for name, (_, description) in _BUILT_IN.items()}
 """Each built-in denoiser's one-line description, in the order of menus and digit keys."""
 
-DEFAULT = "accumulate"
+DEFAULT = "asvgf"
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,15 @@ class Denoiser(ABC):
 
     def __init__(self, settings: DenoiserSettings | None = None) -> None:
         self.settings = settings or DenoiserSettings()
-        self._size: tuple[int, int] | None = None
+        self._layout: tuple[tuple[int, int], str] | None = None
         self._forget = True
 
     def __call__(self, frame: Frame) -> Image:
-        """Denoises the next frame. A cut or a new size starts afresh."""
-        if frame.size != self._size:
+        """Denoises the next frame. A cut, a new size or a new quality starts afresh."""
+        if (layout := (frame.size, self.settings.quality)) != self._layout:
+            self._layout = None  # should the allocation fail
             self.allocate(frame.size)
-            self._size, self._forget = frame.size, True
+            self._layout, self._forget = layout, True
         image = self.denoise(frame, self._forget or frame.cut)
         self._forget = False
         return image

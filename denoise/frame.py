@@ -40,9 +40,17 @@ from denoise.packing import (
 from denoise.transfer import Readable
 
 __all__ = [
-    *("ALBEDO", "DIFFUSE", "EMISSION", "FIRST_MOTION", "FIRST_SURFACE", "MOTION", "SPECULAR", "SURFACE"),
-    *("CHANNELS", "Frame", "Planes", "View", "emitted", "radiance"),
+    "ALBEDO",
+    "CHANNELS",
+    "DIFFUSE",
+    "EMISSION",
+    "FIRST_MOTION",
+    "FIRST_SURFACE",
+    "MOTION",
+    "SPECULAR",
+    "SURFACE",
 ]
+__all__ += ["Frame", "Planes", "View", "emitted", "radiance", "strata"]
 
 Planes: Any = ti.types.ndarray(ti.math.uvec4, 3)
 """`Frame.planes`, indexed [plane, row, column]. `denoise.channels` gives the layout."""

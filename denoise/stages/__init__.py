@@ -1,0 +1,1 @@
+"""The kernels that the filtering denoisers share, one stage a file."""

@@ -1,0 +1,165 @@
+"""The variance-guided à-trous filter (Dammertz et al. 2010, Schied et al. 2017), all signals at once.
+
+Colours are compared against the variance of both pixels, not the centre's alone. The weight is then the
+same in both directions: a dark pixel takes as much of a bright sample as that gives up, and no energy
+is lost. The variance is that of the mean, so the filter narrows as history grows.
+"""
+
+from denoise.compiler import DeviceArray, Static, func, kernel, ti
+from denoise.frame import Planes, emitted
+from denoise.packing import pack_color, vec2, vec3, vec4
+from denoise.stages.guides import Guides, clamp, inside, unpack_guide
+from denoise.stages.signals import (
+    ALBEDO_FLOOR,
+    GLOSSY,
+    TINY,
+    Scratch,
+    pack_tap,
+    reflectance,
+    unpack_history,
+    unpack_tap,
+)
+
+COLOR_TOLERANCE = (12.0, 30.0, 20.0)
+"""In the first pass, the squared difference in variances at which a tap's weight is a sixteenth."""
+COLOR_TOLERANCE_GROWTH = (0.8, 1.0, 0.9)
+"""Its factor from one pass to the next."""
+NEIGHBOUR_VARIANCE = 1.0
+VARIANCE_FLOOR = (0.002, 0.05, 0.02)
+"""The least relative variance of a sample: a pixel that has seen no bright path yet still may."""
+LENGTH_POWER = 1.0
+NORMAL_SHARPNESS = (3.0, 2.0, 2.0)
+"""One over the squared difference of normals at which a tap's weight is a sixteenth."""
+NORMAL_SHARPNESS_GROWTH = 1.2
+NORMAL_CONFIDENCE = 0.15
+"""Normals count for more by this share for each unit of confidence: less noise shows more relief."""
+LOBE_FLOOR = 0.02
+"""In radians: the narrowest lobe by which specular normals are compared."""
+ROUGHNESS_SHARPNESS = 10.0
+LOBE_REACH = 0.3
+"""The share of its lobe's width on screen over which a reflection may be blurred."""
+DEPTH_TOLERANCE = 3.0
+"""How far off the centre's plane a tap may lie, over its distance across the screen."""
+SLOPE_TOLERANCE = 0.5
+"""And in addition, this share of the plane's own rise over that distance."""
+SIDE_WEIGHT = (0.6, 0.6, 0.6)
+"""Of a tap beside the centre, whose own weight is 1. A corner has the square."""
+SIDE_GROWTH = (1.0, 1.0, 1.0)
+
+_DEPTH_ROUNDING = 1e-3  # relative; covers depth from half-precision files
+_HOLE_LENGTH = 0.5  # frames; what a filled hole's mean is worth
+
+
+def filter_signals(
+    planes: DeviceArray,
+    history: DeviceArray,
+    guides: DeviceArray,
+    passes: int,
+    focal: float,
+    scratch: DeviceArray,
+) -> int:
+    """Filters `history`, multiplies albedo back and adds emission.
+
+    Returns the plane of `scratch` that holds the image, as `pack_color` words.
+    """
+    count = history.shape[0]
+    for level in range(passes):
+        _filter(planes, history, guides, count, level == 0, level == passes - 1, level, focal, scratch)
+    return (passes - 1) & 1
+
+
+@func
+def _tap(
+    history: Static, scratch: Static, first: Static, signal: ti.i32, side: ti.i32, y: ti.i32, x: ti.i32
+) -> vec4:
+    """A signal's colour and the variance of that."""
+    value = vec4(0.0)
+    if ti.static(first):
+        past = unpack_history(history[signal, y, x])
+        floor = ti.select(
+            signal == 0, VARIANCE_FLOOR[0], ti.select(signal == 1, VARIANCE_FLOOR[1], VARIANCE_FLOOR[2])
+        )
+        variance = past.variance + floor * past.color.dot(past.color)
+        value = vec4(past.color, variance / (ti.max(past.length, _HOLE_LENGTH) + LENGTH_OFFSET))
+    else:
+        value = unpack_tap(scratch[2 * signal + side, y, x])
+    return value
+
+
+LENGTH_OFFSET = 0.1
+
+
+@func
+def _grown(base: ti.f32, growth: ti.f32, level: ti.i32) -> ti.f32:
+    value = base
+    for _ in range(level):
+        value *= growth
+    return value
+
+
+@kernel
+def _filter(
+    planes: Planes,
+    history: Planes,
+    guides: Guides,
+    count: Static,
+    first: Static,
+    last: Static,
+    level: ti.i32,
+    focal: ti.f32,
+    scratch: Scratch,
+) -> None:
+    for y, x in guides:
+        here, step, side = unpack_guide(guides[y, x]), 1 << level, ~level & 1
+        centers = [_tap(history, scratch, first, s, side, y, x) for s in ti.static(range(count))]
+        totals = [vec4(centers[s]) for s in ti.static(range(count))]
+        weights = [1.0 for s in ti.static(range(count))]
+        if here.nearness > 0.0:
+            depth = 1.0 / here.nearness
+            rise = abs(here.slope[0]) + abs(here.slope[1])
+            depth_scale = 1.0 / (step * (DEPTH_TOLERANCE / focal + SLOPE_TOLERANCE * rise) + _DEPTH_ROUNDING)
+            relief = _grown(1.0 + NORMAL_CONFIDENCE * here.confidence, NORMAL_SHARPNESS_GROWTH, level)
+            lobe = here.roughness * here.roughness + LOBE_FLOOR
+            reach = step / (LOBE_REACH * lobe * focal)
+            tolerance = [
+                _grown(COLOR_TOLERANCE[s], COLOR_TOLERANCE_GROWTH[s], level) for s in ti.static(range(count))
+            ]
+            sides = [_grown(SIDE_WEIGHT[s], SIDE_GROWTH[s], level) for s in ti.static(range(count))]
+            for dy in range(-1, 2):
+                for dx in range(-1, 2):
+                    row, column = y + dy * step, x + dx * step
+                    if inside(guides, row, column) & ((dy != 0) | (dx != 0)):
+                        there = unpack_guide(guides[row, column])
+                        off_plane = there.nearness * depth - 1.0 - here.slope.dot(vec2(dx, dy)) * step
+                        off_plane = clamp(off_plane * depth_scale, -1.0, 1.0)
+                        shared = (1.0 - off_plane * off_plane) * there.confidence / here.confidence
+                        turn = there.normal - here.normal
+                        bend = turn.dot(turn) * relief
+                        for s in ti.static(range(count)):
+                            tap = _tap(history, scratch, first, s, side, row, column)
+                            apart = 1.0 + NORMAL_SHARPNESS[s] * bend
+                            if ti.static(s == GLOSSY):
+                                rougher = there.roughness - here.roughness
+                                apart = 1.0 + NORMAL_SHARPNESS[s] * bend / lobe + reach * reach
+                                apart += ROUGHNESS_SHARPNESS * rougher * rougher
+                            change = tap - centers[s]
+                            distance = change[0] * change[0] + change[1] * change[1] + change[2] * change[2]
+                            noise = tolerance[s] * (centers[s][3] + NEIGHBOUR_VARIANCE * tap[3]) + TINY
+                            alike = noise / (noise * apart + distance)
+                            alike *= alike
+                            weight = alike * alike * shared * sides[s]
+                            weight *= ti.select((dy != 0) & (dx != 0), sides[s], 1.0)
+                            totals[s] += weight * vec4(tap[0], tap[1], tap[2], weight * tap[3])
+                            weights[s] += weight
+        color = vec3(0.0)
+        for s in ti.static(range(count)):
+            scale = 1.0 / weights[s]
+            mean = totals[s] * scale
+            if ti.static(last):
+                color += vec3(mean[0], mean[1], mean[2]) * ti.max(
+                    reflectance(planes, count, s, y, x), ALBEDO_FLOOR
+                )
+            else:
+                scratch[2 * s + 1 - side, y, x] = pack_tap(vec4(mean[0], mean[1], mean[2], mean[3] * scale))
+        if ti.static(last):
+            scratch[1 - side, y, x] = pack_color(color + emitted(planes, y, x))
