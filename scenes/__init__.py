@@ -4,6 +4,7 @@ from scenes import shapes, transforms
 from scenes.animation import Animation, Track
 from scenes.builtin import BUILTIN
 from scenes.camera import Camera
+from scenes.editable import edit_count
 from scenes.environment import Environment, sky
 from scenes.errors import SceneError, SceneWarning
 from scenes.light import Light
@@ -31,6 +32,7 @@ __all__ = [
     "Skin",
     "Texture",
     "Track",
+    "edit_count",
     "load",
     "load_environment",
     "shapes",

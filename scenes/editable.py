@@ -23,6 +23,7 @@ class Editable:
     """
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    edits: ClassVar[int] = 0
     revision: int = 0
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -32,4 +33,10 @@ class Editable:
         value = fields[name].metadata["check"](name, value)
         if name in state and state[name] != value:
             state["revision"] = self.revision + 1
+            Editable.edits += 1
         state[name] = value
+
+
+def edit_count() -> int:
+    """Rises with the revision of any material or light, so that none need be looked at while it stands."""
+    return Editable.edits

@@ -90,7 +90,7 @@ def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike = (0, 1, 0)) -> Dou
         raise SceneError("there is no direction to look in; set the eye and the target apart")
     right = np.cross(np.asarray(up, np.float64), back)
     # Straight up or down, `up` says nothing about roll.
-    right = np.where(lengths(right) > 1e-9, normalized(right), -perpendicular(back))
+    right = np.where(lengths(right) > 1e-9, normalized(right), np.cross(perpendicular(back), back))
     matrix = np.zeros((*back.shape[:-1], 4, 4))
     matrix[..., :3, :3] = np.stack([right, np.cross(back, right), back], axis=-1)
     matrix[..., :3, 3] = eye
