@@ -86,7 +86,7 @@ def finite(
 ) -> NDArray[Scalar]:
     """`value` as a frozen array of `shape` whose numbers are at most `largest` in size."""
     array = shaped(name, value, shape)
-    size = float(np.abs(array).max(initial=0))
+    size = max(float(array.max(initial=0)), -float(array.min(initial=0)))
     if not math.isfinite(size):
         raise SceneError(f"there is a NaN or an infinity in {name}; repair or remove those values")
     if size > largest:

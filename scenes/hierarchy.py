@@ -93,6 +93,7 @@ class Hierarchy:
         return propagate(self.matrices[: self.count].copy(), self.levels())
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def propagate(matrices: Doubles, levels: list[Level]) -> Doubles:
     """Turn the local matrices of the nodes in `levels` into world matrices, in place."""
     for children, parents in levels:

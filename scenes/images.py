@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -101,17 +101,16 @@ def read_radiance(path: Path) -> Floats:
     import OpenImageIO
 
     files.check_regular(path)
-    file = OpenImageIO.ImageInput.open(str(path))
-    if file is None:
-        raise SceneError(f"the file is damaged or no image ({OpenImageIO.geterror().strip()}); save it again")
-    try:
-        header = file.spec()
-        limits.IMAGE_SIDE.check(max(header.width, header.height))
-        pixels = file.read_image(0, 0, 0, 3 if header.nchannels >= 3 else 1, "float")
-        if pixels is None or pixels.ndim != 3:
-            raise SceneError(f"the image is damaged ({file.geterror().strip()}); save it again")
-    finally:
-        file.close()
+    with _damage_reported():
+        file = OpenImageIO.ImageInput.open(str(path))
+        if file is None:
+            raise OSError(OpenImageIO.geterror().strip())
+        with closing(file):
+            header = file.spec()
+            limits.IMAGE_SIDE.check(max(header.width, header.height))
+            pixels = file.read_image(0, 0, 0, 3 if header.nchannels >= 3 else 1, "float")
+            if pixels is None or pixels.ndim != 3:
+                raise OSError(file.geterror().strip())
     brightest = pixels.max(initial=0, where=np.isfinite(pixels))
     np.nan_to_num(pixels, copy=False, posinf=brightest).clip(0, None, out=pixels)
     return np.broadcast_to(pixels, (*pixels.shape[:2], 3))

@@ -31,6 +31,7 @@ def load(name_or_path: str | os.PathLike[str]) -> Scene:
                 f"name a built-in one ({', '.join(BUILTIN)}) or a file ({', '.join(READERS)})"
             )
         scene = READERS[path.suffix.lower()](path)
+        scene.pose()  # What only shows in a pose is refused here, with the file's name.
     if not _has_light(scene):
         scene.environment = sky()
     return scene

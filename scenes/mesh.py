@@ -59,6 +59,11 @@ class Mesh:
         return 0 if self.morph_positions is None else len(self.morph_positions)
 
     @cached_property
+    def last_joint(self) -> int:
+        """The highest position in a skin that the mesh uses, or -1."""
+        return -1 if self.joints is None else int(self.joints.max())
+
+    @cached_property
     def bounds(self) -> Doubles:
         """(2, 3): the least and the greatest corner of the undeformed triangles."""
         used = np.zeros(len(self.positions), bool)

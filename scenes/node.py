@@ -40,6 +40,10 @@ def checked_matrices(value: Any, stack: Shape = ()) -> Doubles:
     return matrices
 
 
+def checked_weights(value: Any, count: int) -> Floats:
+    return checks.finite("morph_weights", value, (count,), np.float32, limits.LARGEST_COORDINATE)
+
+
 class _Part:
     """A node's translation, rotation or scale. Reading gives a read-only copy: assign to change it."""
 
@@ -118,4 +122,4 @@ class Node:
     def morph_weights(self, value: ArrayLike) -> None:
         if self._morph_weights is None:
             raise SceneError(f"node {self.name!r} has no morph targets; give its mesh `morph_positions`")
-        self._morph_weights = checks.finite("morph_weights", value, self._morph_weights.shape, np.float32)
+        self._morph_weights = checked_weights(value, len(self._morph_weights))

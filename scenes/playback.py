@@ -10,6 +10,7 @@ from scenes.animation import Animation, Curves, Track
 from scenes.checks import Doubles, Floats
 from scenes.errors import SceneError
 from scenes.hierarchy import PARTS, Hierarchy, matrices_from, propagate
+from scenes.limits import LARGEST_COORDINATE
 from scenes.node import Node
 
 
@@ -67,8 +68,11 @@ class NodePlayback:
             world = self._hierarchy.world() if edited else self._world.copy()
             world[self._carried] = self._hierarchy.matrices[self._carried]
             world[self._driven] = matrices_from(parts)
-            self._world = propagate(world, self._levels)
-            self._world.flags.writeable = False
+            propagate(world, self._levels).flags.writeable = False
+            # Transforms that are each within the limit can multiply to anything.
+            self._world = checks.finite(
+                "world transforms", world, world.shape, np.float64, LARGEST_COORDINATE
+            )
         self._edits, self._time, self._parts = self._hierarchy.edits, time, parts
         return self._world
 

@@ -33,19 +33,19 @@ class Pose:
         return skinned
 
 
-def boxes(nodes: Sequence[Node], poses: Sequence[Pose]) -> Doubles:
-    """(n, 2, 3): a world-space box for each instance in each pose. That of a turned rigid mesh is loose."""
+def boxes(nodes: Sequence[Node], pose: Pose) -> Doubles:
+    """(n, 2, 3): a world-space box for each instance. That of a turned rigid mesh is loose."""
     found = [np.empty((0, 2, 3))]
     rigid = defaultdict(list)
     for node in nodes:
         for mesh in node.meshes:
             if mesh.morph_count or (node.skin and mesh.joints is not None):
-                deformed = (pose.positions(node, mesh) for pose in poses)
-                found.append(np.array([[points.min(axis=0), points.max(axis=0)] for points in deformed]))
+                points = pose.positions(node, mesh)
+                found.append(np.array([[points.min(axis=0), points.max(axis=0)]]))
             else:
                 rigid[mesh].append(node.index)
     for mesh, instances in rigid.items():
-        matrices = np.concatenate([pose.world_from_node[instances] for pose in poses])
+        matrices = pose.world_from_node[instances]
         low, high = mesh.bounds
         center = transform_points(matrices, (low + high)[None] / 2)
         reach = (np.abs(matrices[:, :3, :3]) @ (high - low) / 2)[:, None]

@@ -15,7 +15,7 @@ from scenes.framing import frame
 from scenes.hierarchy import IDENTITY_PARTS, PARTS, ROOT, Hierarchy, matrices_from
 from scenes.light import Light
 from scenes.mesh import Mesh, Skin
-from scenes.node import Node, checked_matrices, checked_part
+from scenes.node import Node, checked_matrices, checked_part, checked_weights
 from scenes.playback import AttributePlayback, NodePlayback
 from scenes.pose import Pose, boxes, enclosing
 
@@ -146,7 +146,7 @@ class Scene:
 
     def bounds(self, pose: Pose) -> Doubles:
         """(2, 3): the least and the greatest corner of a box around all meshes, as deformed."""
-        return enclosing(boxes(self.nodes, [pose]))
+        return enclosing(boxes(self.nodes, pose))
 
     def camera_at(self, pose: Pose, which: str | int | None = None, aspect: float = 16 / 9) -> Camera:
         """The camera with that name or index, in world space. The same object while it stands still.
@@ -178,8 +178,13 @@ class Scene:
             # A playback of its own leaves the array that `pose` hands out as it is.
             survey = NodePlayback(playback.animation, self._hierarchy)
             times = np.unique(np.linspace(0, playback.animation.duration, FRAMED_INSTANTS))
-            poses = [self._pose_nodes(survey, time) for time in times]
-            self._automatic[aspect] = frame(boxes(self.nodes, poses), aspect)
+            changing = [
+                n for n in self.nodes if survey.moving[n.index] or n.skin or n.morph_weights is not None
+            ]
+            found = [
+                boxes(changing if time else self.nodes, self._pose_nodes(survey, time)) for time in times
+            ]
+            self._automatic[aspect] = frame(np.concatenate(found), aspect)
         return self._automatic[aspect]
 
     def _pose_nodes(self, playback: NodePlayback, time: float) -> Pose:
@@ -232,7 +237,7 @@ def _check_skin(skin: Skin | None, meshes: tuple[Mesh, ...]) -> None:
     checks.instance("skin", skin, Skin, optional=True)
     for mesh in meshes:
         if skin and mesh.joints is not None:
-            checks.indices(f"the joints of mesh {mesh.name!r}", mesh.joints, (None, None), len(skin.joints))
+            checks.indices(f"the joints of mesh {mesh.name!r}", mesh.last_joint, (), len(skin.joints))
 
 
 def _initial_weights(given: ArrayLike | None, meshes: tuple[Mesh, ...]) -> Floats | None:
@@ -242,9 +247,7 @@ def _initial_weights(given: ArrayLike | None, meshes: tuple[Mesh, ...]) -> Float
     count = max(counts, default=0)
     if given is None and not count:
         return None
-    weights = checks.finite(
-        "morph_weights", np.zeros(count) if given is None else given, (count,), np.float32
-    )
+    weights = checked_weights(np.zeros(count) if given is None else given, count)
     return weights if count else None
 
 

@@ -102,6 +102,7 @@ DAMAGE = {
     r"accessors\[0\] .* past the end": lambda m: m.json["accessors"][0].update(byteOffset=4),
     r"bufferViews\[0\] reaches past the end": lambda m: m.json["bufferViews"][0].update(byteLength=10**6),
     r"nodes\[0\].mesh is 7, which is out of range": lambda m: m.json["nodes"][0].update(mesh=7),
+    "world transforms is beyond the limit": lambda m: m.json["nodes"][1].update(scale=[9e8, 1, 1]),
     "cycle of nodes": lambda m: m.json["nodes"][1].update(children=[0]),
     "a child twice": lambda m: m.json["nodes"][1].update(children=[1]),
     "index 1 in the joints": lambda m: primitive(m)["attributes"].update(
