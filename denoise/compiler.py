@@ -22,12 +22,23 @@ os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
 import taichi as ti
 from taichi.lang import impl, kernel_impl, ops
 from taichi.lang._ndarray import Ndarray
+from taichi.lang.any_array import AnyArray
 from taichi.lang.ast.ast_transformer import ASTTransformer
 from taichi.lang.ast.ast_transformer_utils import ASTTransformerContext
 from taichi.lang.expr import Expr
 from taichi.lang.matrix import make_matrix
 
-__all__ = ["DeviceArray", "Static", "address", "allocate", "allocated_bytes", "func", "kernel", "ti"]
+__all__ = [
+    "DeviceArray",
+    "Static",
+    "address",
+    "allocate",
+    "allocated_bytes",
+    "func",
+    "inline",
+    "kernel",
+    "ti",
+]
 
 DeviceArray: TypeAlias = Any  # what `allocate` returns
 Static: Any = ti.template()
@@ -42,7 +53,22 @@ _source_file = functools.cache(kernel_impl.getsourcefile)
 
 def func(function: _Function) -> _Function:
     """`ti.func`, keeping the signature for the type checker."""
-    return cast(_Function, ti.func(function))
+    wrapped = ti.func(function)
+    if len(wrapped.func.return_type or ()) > 1:
+        wrapped.func.return_type = None  # Taichi fails to convert the scalars of a tuple
+    return cast(_Function, wrapped)
+
+
+def inline(function: _Function) -> _Function:
+    """A `func` of one expression, for use in a `kernel`. It runs as plain Python, which translates faster."""
+
+    @functools.wraps(function)
+    def expanded(*arguments: Any) -> Any:
+        computed = [isinstance(value, Expr) and not value.ptr.is_lvalue() for value in arguments]
+        values = [impl.expr_init(v) if once else v for v, once in zip(arguments, computed, strict=True)]
+        return function(*values)
+
+    return cast(_Function, expanded)
 
 
 def kernel(function: _Function) -> _Function:
@@ -144,6 +170,15 @@ def _set_vector(context: Any, slot: tuple[int], values: Any) -> bool:
     return True
 
 
+def _subscript(value: Any, index: Any) -> Any:
+    return impl.subscript(None, value, *(index if isinstance(index, tuple) else (index,)))
+
+
+# What lets an `inline` function index. Saying that neither is iterable keeps Python from trying to count.
+Expr.__getitem__ = AnyArray.__getitem__ = _subscript
+Expr.__iter__ = AnyArray.__iter__ = None
+
+
 @contextmanager
 def _replaced(owner: Any, **attributes: Any) -> Iterator[None]:
     originals = {name: getattr(owner, name) for name in attributes}
@@ -166,7 +201,9 @@ def _quick_translation() -> Iterator[None]:
     with (
         _replaced(ASTTransformerContext, get_pos_info=position),
         _replaced(ops, stack_info=lambda: ""),
-        _replaced(ASTTransformer, warn_if_is_external_func=lambda *_: None),  # one-line macros are plain Python
+        _replaced(
+            ASTTransformer, warn_if_is_external_func=lambda *_: None
+        ),  # one-line macros are plain Python
         _replaced(kernel_impl, getsourcelines=_source_lines, getsourcefile=_source_file),
     ):
         yield
@@ -187,8 +224,10 @@ def _wide_vectors(config: Any) -> Iterator[None]:
         )
 
     def wide_binary(native: Any, python: Any, *values: Any) -> Any:
-        floats = all(value.element_type() == ti.f32 for value in values if _is_vector(value))
-        return (binary if floats and native.__name__ in _ARITHMETIC else split(binary))(native, python, *values)
+        types = {value.element_type() == ti.f32 for value in values if _is_vector(value)}
+        if types != {True} or native.__name__ not in _ARITHMETIC:
+            return split(binary)(native, python, *values)
+        return binary(native, python, *(v if _is_vector(v) else convert(v, ti.f32) for v in values))
 
     def wide_cast(value: Any, dtype: Any) -> Any:
         return _by_component(lambda part: convert(part, dtype), value)
@@ -199,6 +238,7 @@ def _wide_vectors(config: Any) -> Iterator[None]:
         _replaced(
             ops,
             cast=wide_cast,
+            atomic_sub=lambda target, value: ops.atomic_add(target, -value),
             _unary_operation=split(ops._unary_operation),
             _binary_operation=wide_binary,
             _ternary_operation=split(ops._ternary_operation),

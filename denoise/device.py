@@ -4,41 +4,56 @@ import contextlib
 import io
 import math
 import os
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from denoise.compiler import DeviceArray, allocate, kernel, ti
+from denoise import cuda
+from denoise.compiler import DeviceArray, address, allocate, kernel, ti
 from denoise.errors import BackendError
-
-BACKENDS = ("cuda", "vulkan", "metal", "cpu")
-"""In the order in which `auto` tries them."""
+from denoise.hardware import BACKENDS, Device, devices
 
 Integers: Any = ti.types.ndarray(ti.i32, 1)
+Floats: Any = ti.types.ndarray(ti.f32, 1)
 Words: Any = ti.types.ndarray(ti.u32, 1)
 Records: Any = ti.types.ndarray(ti.math.uvec4, 1)
 """16-byte elements: the widest single load."""
 
 _MOST_SCALARS = 2**31 - 1  # Taichi's indices are 32-bit
 _running: str | None = None
+_device: Device | None = None
 
 
-def start(backend: str = "auto") -> str:
+def start(backend: str = "auto", index: int | None = None) -> str:
     """Initialises Taichi once for the process and returns the name of the back end that runs.
 
-    `auto` keeps a running back end, or takes the first that passes a trial kernel.
+    `auto` keeps a running back end, or takes the first that passes a trial kernel. It leaves out Vulkan
+    drivers that only imitate a GPU, since the CPU back end is faster. `index` picks among the back end's
+    devices; on CUDA it must be given before anything else in the process has used CUDA.
     """
-    global _running
+    global _running, _device
     if backend not in ("auto", *BACKENDS):
         raise BackendError(f"There is no back end named '{backend}'. Choose auto, {', '.join(BACKENDS)}.")
     if _running is None:
-        _running = next(filter(_works, BACKENDS if backend == "auto" else [backend]), None)
-    if _running is None:
-        raise BackendError(f"The {backend} back end does not run on this machine. Try auto or cpu.")
+        _device = next(filter(_works, _candidates(backend, index)), None)
+        if _device is None:
+            raise BackendError(_unavailable(backend, index))
+        _running = _device.backend
     if backend not in ("auto", _running):
         raise BackendError(f"This process already runs on {_running}; {backend} needs another process.")
+    if index is not None and index != running().index:
+        raise BackendError(f"This process already runs on device {running().index}; {index} needs another.")
     return _running
+
+
+def running() -> Device:
+    """The device that kernels run on. Starts the best one if none has been started."""
+    start()
+    assert _device is not None
+    return _device
 
 
 def synchronize() -> None:
@@ -69,12 +84,14 @@ def upload(values: NDArray[Any]) -> DeviceArray:
 def write(target: DeviceArray, offset: int, values: NDArray[Any]) -> None:
     """Overwrites `Records` with (n, 4) or `Words` with (n,) 32-bit values. Waits for the device."""
     if len(values):
-        words = np.require(values, requirements="CW").view(np.uint32).ravel()
+        words = np.require(values, requirements=["C", "W"]).view(np.uint32).ravel()
         (_write_records if values.ndim == 2 else _write_words)(words, len(values), offset, target)
 
 
 def download(source: DeviceArray) -> NDArray[np.uint32]:
     """A new host copy of `Words`. Waits for the device."""
+    if _running == "cuda":
+        return cuda.download(address(source), 4 * source.shape[0]).view(np.uint32)
     words = np.empty(source.shape, np.uint32)
     _write_words(source, len(words), 0, words)
     return words
@@ -92,11 +109,30 @@ def _write_words(source: Words, count: ti.i32, offset: ti.i32, target: Words) ->
         target[offset + k] = source[k]
 
 
-def _works(backend: str) -> bool:
+def _candidates(backend: str, index: int | None) -> Iterator[Device]:
+    for name in BACKENDS if backend == "auto" else [backend]:
+        if name == "cuda" and index:
+            if cuda.show_only(index):
+                yield from (replace(found, index=index) for found in devices(name))
+            continue
+        usable = [found for found in devices(name) if backend != "auto" or found.kind != "software"]
+        yield from [found for found in usable if index in (None, found.index)][:1]
+
+
+def _unavailable(backend: str, index: int | None) -> str:
+    if index is None:
+        return f"The {backend} back end does not run on this machine. Try auto or cpu."
+    where = "No back end has a" if backend == "auto" else f"The {backend} back end has no"
+    return f"{where} working device {index}. `hushlight info` lists the devices."
+
+
+def _works(device: Device) -> bool:
     os.environ.pop("TI_ARCH", None)  # it would override `arch`
+    if device.backend == "vulkan":
+        os.environ["TI_VISIBLE_DEVICE"] = str(device.index)
     try:
         with contextlib.redirect_stdout(io.StringIO()):
-            ti.init(arch=getattr(ti, backend), enable_fallback=False, log_level=ti.CRITICAL)
+            ti.init(arch=getattr(ti, device.backend), enable_fallback=False, log_level=ti.CRITICAL)
         trial = ti.ndarray(ti.i32, 1)
         trial.fill(7)
         return bool(trial.to_numpy()[0] == 7)

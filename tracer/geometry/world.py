@@ -1,0 +1,183 @@
+"""A scene's geometry and its hierarchy on the device, following the scene's poses."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from denoise import device
+from denoise.compiler import Static, func, kernel, ti
+from denoise.device import Records
+from denoise.packing import as_word, record_of, uvec4, vec3
+from scenes import Material, Pose, Scene
+from tracer.bvh import nodes
+from tracer.bvh.leaves import TriangleTrees
+from tracer.bvh.top import TopTree
+from tracer.geometry import records
+from tracer.geometry.layout import Part, lay_out
+from tracer.geometry.rig import Rig, cofactors, matrix_records
+
+_RESHAPE_AFTER = 0.25
+"""The top tree is rebuilt when instances have mingled by this share of their spread."""
+
+
+class World:
+    """`materials` gives each material's word in a triangle: its index and traits."""
+
+    def __init__(
+        self, scene: Scene, pose: Pose, moving: NDArray[np.bool_], materials: Mapping[Material, int]
+    ) -> None:
+        self.layout = layout = lay_out(scene, moving)
+        self.moving = moving
+        self.merged_nodes = np.unique([node.index for node, _ in layout.merged if node]).astype(np.intp)
+        trees = layout.trees
+        rigid_trees = len(trees) - len(layout.deforming)
+        parts = [part for tree in trees for part in tree]
+        rigid_parts = sum(map(len, trees[:rigid_trees]))
+        table = _triangle_table(parts, pose, materials)
+        self.triangles, self.triangle_materials = device.upload(table), table[:, 3].copy()
+        sizes = [sum(len(part.mesh.triangles) for part in tree) for tree in trees]
+        self.tree_starts = np.cumsum([0, *sizes])
+        self.first_shared = int(bool(layout.merged))
+
+        count = sum(len(part.mesh.positions) for part in parts)
+        self.vertices = device.array(ti.math.uvec4, max(records.VERTEX * count, 1))
+        at_rest = Rig(parts[:rigid_parts], 0)
+        at_rest.place(pose, pose, self.vertices)
+        self._rig = Rig(parts[rigid_parts:], at_rest.count)
+        self._rig.place(pose, pose, self.vertices)
+        del at_rest
+        self._build_trees(sizes[:rigid_trees], sizes[rigid_trees:])
+        self._poses = pose, pose
+        self._place_instances(pose, pose)
+        self._reshape_top(pose)
+
+    @property
+    def root(self) -> int:
+        return self._top.root
+
+    @property
+    def moves(self) -> bool:
+        """Whether the pose differs from the previous one."""
+        return not same_pose(*self._poses)
+
+    def follow(self, pose: Pose, previous: Pose) -> None:
+        """Moves instances and deforming meshes. Merged nodes must be where they were."""
+        if same_pose(pose, self._poses[0]) and same_pose(previous, self._poses[1]):
+            return
+        self._poses = pose, previous
+        if self._deforming:
+            self._rig.place(pose, previous, self.vertices)
+            self._deforming.fit(self.bvh)
+        if len(self.layout.instances):
+            self._place_instances(pose, previous)
+        if self._mingled(pose):
+            self._reshape_top(pose)
+        elif self._deforming or len(self.layout.instances):
+            self._top.fit(self.instances, self.bvh)
+
+    def _build_trees(self, rigid_sizes: list[int], deforming_sizes: list[int]) -> None:
+        arrays = self.triangles, self.vertices
+        splittable = rigid_sizes[0] if self.layout.merged else 0
+        rigid = TriangleTrees(*arrays, 0, rigid_sizes, splittable) if rigid_sizes else None
+        self._deforming = (
+            TriangleTrees(*arrays, sum(rigid_sizes), deforming_sizes) if deforming_sizes else None
+        )
+        groups = [
+            (trees, len(sizes))
+            for trees, sizes in ((rigid, rigid_sizes), (self._deforming, deforming_sizes))
+            if trees
+        ]
+        in_world = np.r_[: self.first_shared, len(rigid_sizes) : len(rigid_sizes) + len(deforming_sizes)]
+        address = TopTree.records(len(in_world) + len(self.layout.instances))
+        self.bvh = device.array(ti.math.uvec4, address + sum(trees.records for trees, _ in groups))
+        roots = [np.zeros(0, np.intp)]
+        for trees, count in groups:
+            trees.place(address)
+            trees.fit(self.bvh)
+            roots.append(address + nodes.RECORDS * np.arange(count))
+            address += trees.records
+        tree_roots = np.concatenate(roots)
+        node, shape = self.layout.instances.T
+        members = np.zeros((len(in_world) + len(node), 2), np.intp)
+        members[:, 0] = tree_roots[np.append(in_world, self.first_shared + shape).astype(np.intp)]
+        members[len(in_world) :, 1] = 1 + np.arange(len(node))
+        depth = max((trees.depth for trees, _ in groups), default=0)
+        self._top = TopTree(members, 0, nodes.STACK - 2 - depth)
+
+        identities = np.zeros((1 + len(node), 4), np.int32)
+        identities[1:, 0], identities[1:, 1] = members[len(in_world) :, 0], node
+        self._identities = device.upload(identities)
+        self._matrices = device.array(ti.math.uvec4, 6 * len(identities))
+        self.instances = device.array(ti.math.uvec4, records.INSTANCE_RECORDS * len(identities))
+
+    def _place_instances(self, *poses: Pose) -> None:
+        placed = self.layout.instances[:, 0]
+        matrices = [part for pose in poses for part in (np.eye(4)[None], pose.world_from_node[placed])]
+        device.write(self._matrices, 0, np.concatenate([matrix_records(part) for part in matrices]))
+        _place_instances(self._matrices, self._identities, 1 + len(placed), self.instances)
+
+    def _landmarks(self, pose: Pose) -> NDArray[Any]:
+        """Where a few hundred instances are, from their mean."""
+        placed = self.layout.instances[:: len(self.layout.instances) // 256 + 1, 0]
+        positions = pose.world_from_node[placed, :3, 3]
+        return np.asarray(positions - positions.sum(axis=0) / max(len(placed), 1))
+
+    def _reshape_top(self, pose: Pose) -> None:
+        self._top.rebuild(self.instances, self.bvh)
+        self._shaped_for = self._landmarks(pose)
+
+    def _mingled(self, pose: Pose) -> bool:
+        """Whether refitting has made the top tree poor. With few instances no shape is much worse."""
+        if len(self.layout.instances) < 64:
+            return False
+        drift = np.square(self._landmarks(pose) - self._shaped_for).sum()
+        return bool(drift > _RESHAPE_AFTER**2 * np.square(self._shaped_for).sum())
+
+
+def same_pose(a: Pose, b: Pose) -> bool:
+    return a.world_from_node is b.world_from_node and all(
+        np.array_equal(weights, b.morph_weights[node]) for node, weights in a.morph_weights.items()
+    )
+
+
+def _triangle_table(parts: list[Part], pose: Pose, materials: Mapping[Material, int]) -> NDArray[np.int32]:
+    table = np.empty((sum(len(part.mesh.triangles) for part in parts), 4), np.int32)
+    triangle, vertex = 0, 0
+    for part in parts:
+        node, mesh = part
+        rows = table[triangle : triangle + len(mesh.triangles)]
+        mirrored = node and not part.skinned and np.linalg.det(pose.world_from_node[node.index]) < 0
+        np.add(mesh.triangles[:, ::-1] if mirrored else mesh.triangles, vertex, out=rows[:, :3])
+        rows[:, 3] = (
+            materials[mesh.material] | (mesh.colors is not None) * records.COLORED << records.TRAITS_SHIFT
+        )
+        triangle, vertex = triangle + len(rows), vertex + len(mesh.positions)
+    return table
+
+
+@func
+def _store_rows(instances: Static, address: ti.i32, linear: Static, translation: vec3) -> None:
+    for row in ti.static(range(3)):
+        instances[address + row] = record_of(linear[row, :], as_word(translation[row]))
+
+
+@kernel
+def _place_instances(matrices: Records, identities: Records, count: ti.i32, instances: Records) -> None:
+    for instance in range(count):
+        at, identity = records.INSTANCE_RECORDS * instance, identities[instance]
+        linear, translation = records.rows(matrices, 3 * instance)
+        # A mesh that is scaled flat still shows, so a collapsed axis keeps a sliver of thickness.
+        normals, determinant = cofactors(linear)
+        size = abs(normals).sum()
+        if abs(determinant) < 1e-7 * size * ti.sqrt(size):
+            linear += normals * (1e-6 * ti.rsqrt(size))
+            normals, determinant = cofactors(linear)
+        sign = ti.select(abs(determinant) > 1e-36, ti.select(determinant < 0.0, -1.0, 1.0), 0.0)
+        inverse = normals.transpose() * (sign / ti.max(abs(determinant), 1e-36))
+        _store_rows(instances, at + records.WORLD_FROM_OBJECT, linear, translation)
+        _store_rows(instances, at + records.OBJECT_FROM_WORLD, inverse, -(inverse @ translation))
+        for row in range(3):
+            instances[at + records.PREVIOUS_FROM_OBJECT + row] = matrices[3 * (count + instance) + row]
+        instances[at + records.IDENTITY] = uvec4(identity[0], identity[1], as_word(sign), 0)

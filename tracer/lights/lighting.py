@@ -1,0 +1,154 @@
+"""All of a scene's lights on the device, following its poses and edits.
+
+A point takes up to two light samples. The first is of the sun: the strongest directional light, or else
+the sun of the environment. The second is of one of the rest, chosen evenly among the kinds there are.
+`summary` is what kernels need to know of this:
+
+    the chances of the tree, of the environment and of the other directional lights | the kind of sun
+    the scale of lamps and emitters | the number of directional lights, -, -
+    for each directional light, strongest first: the direction towards it | -, and its irradiance | -
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from denoise import device
+from denoise.compiler import DeviceArray, ti
+from scenes import Environment, Light, Material, Node, Pose, Scene
+from tracer.geometry.world import World
+from tracer.lights import emitters, openings
+from tracer.lights.sky import SUN, Sky
+from tracer.shading.materials import Materials
+
+NO_SUN, DIRECTIONAL_SUN, SKY_SUN = range(3)
+DIRECTIONALS = 2
+
+_LEAST_FADE = 1e-3  # between a spot's cosines, as KHR_lights_punctual says
+
+
+class Lights(NamedTuple):
+    """What a kernel needs to sample lights."""
+
+    summary: DeviceArray
+    emitters: DeviceArray
+    tree: DeviceArray
+    sky: DeviceArray
+    openings: DeviceArray
+
+
+class Lighting:
+    def __init__(self, scene: Scene, pose: Pose, world: World, materials: Materials) -> None:
+        self._world, self._materials = world, materials
+        carriers = [node for node in scene.nodes if node.light]
+        self._directional = np.array([_light(node).kind == "directional" for node in carriers], bool)
+        self._nodes = np.array([node.index for node in carriers], np.intp)
+        self._lights = [_light(node) for node in carriers]
+        self._revisions = [-1] * len(carriers)
+        self._records = np.zeros((len(carriers), emitters.RECORDS, 4), np.float32)
+        self._summary = device.array(ti.math.uvec4, DIRECTIONALS + 2 * len(carriers))
+        self._glowing: set[Material] | None = None
+        self._sky, self._sun_apart, self._scale = Sky(None), False, math.nan
+        self._openings = openings.table(openings.unsurveyed(self._sky, False))
+        self.update(pose, scene.environment, 1.0, moved=True, edited=True)
+
+    @property
+    def arrays(self) -> Lights:
+        placed = self._emitters
+        return Lights(self._summary, placed.records, placed.tree.nodes, self._sky.words, self._openings)
+
+    @property
+    def places(self) -> DeviceArray:
+        return self._emitters.places
+
+    @property
+    def can_be_hit(self) -> bool:
+        """Whether a ray may find light by itself."""
+        return bool(self._emitters.triangles or self._sky.environment)
+
+    def update(
+        self, pose: Pose, environment: Environment | None, scale: float, moved: bool, edited: bool
+    ) -> bool:
+        """Tells whether any light changed. `edited` means that a light or a material may have."""
+        before = self._records.copy() if moved or edited else self._records
+        reshaped = edited and self._take_edits()
+        if moved:
+            placements = pose.world_from_node[self._nodes]
+            self._records[:, 0, :3] = placements[:, :3, 3]
+            axes = placements[:, :3, 2]
+            self._records[:, 1, :3] = -axes / np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1e-30)
+        changed = before is not self._records and not np.array_equal(before, self._records)
+        if reshaped:
+            lamps = self._records[~self._directional]
+            self._emitters = emitters.Emitters(self._world, self._materials, self._glowing or (), lamps)
+        elif changed or ((moved or edited) and self._emitters.triangles):
+            self._emitters.refit(self._records[~self._directional] if changed else None)
+        changed |= self._update_sky(environment) | reshaped | (scale != self._scale)
+        if changed:
+            self._scale = scale
+            device.write(self._summary, 0, self._summarize())
+        return changed
+
+    def _take_edits(self) -> bool:
+        """Tells whether the set of emitters has grown or changed. One that goes dark stays in it."""
+        reshaped = False
+        for k, light in enumerate(self._lights):
+            if light.revision != self._revisions[k]:
+                self._revisions[k] = light.revision
+                reshaped |= self._directional[k] != (light.kind == "directional")
+                self._directional[k] = light.kind == "directional"
+                _describe(light, self._records[k])
+        glowing = {material for material in self._materials.materials if any(material.emission)}
+        if self._glowing is None or not glowing <= self._glowing:
+            self._glowing, reshaped = glowing | (self._glowing or set()), True
+        return bool(reshaped)
+
+    def _update_sky(self, environment: Environment | None) -> bool:
+        old, sun_apart = self._sky.environment, not self._directional.any()
+        if environment is old and sun_apart == self._sun_apart:
+            return False
+        if (
+            environment
+            and old
+            and (environment.radiance is old.radiance or np.array_equal(environment.radiance, old.radiance))
+        ):
+            self._sky.adjust(environment)
+        else:
+            self._sky = Sky(environment)
+        self._sun_apart = sun_apart
+        self._openings = openings.table(openings.unsurveyed(self._sky, sun_apart))
+        return True
+
+    def _summarize(self) -> NDArray[np.float32]:
+        distant = self._records[self._directional][:, [1, 3]] * np.float32([-1, 1])[:, None]
+        distant = distant[np.argsort(-distant[:, 1, :3].sum(axis=1), kind="stable")]
+        powers = self._sky.powers * (self._sky.environment.strength if self._sky.environment else 0)
+        sun = DIRECTIONAL_SUN if len(distant) else SKY_SUN if powers[SUN] else NO_SUN
+        kinds = (
+            np.array(
+                [self._emitters.count, powers[: SUN if sun == SKY_SUN else None].sum(), len(distant) > 1]
+            )
+            > 0
+        )
+        header = np.zeros((DIRECTIONALS, 4), np.float32)
+        header[0, :3], header[1, 0] = kinds / max(kinds.sum(), 1), self._scale
+        header.view(np.int32)[[0, 1], [3, 1]] = sun, len(distant)
+        return np.concatenate([header, distant.reshape(-1, 4)])
+
+
+def _light(node: Node) -> Light:
+    assert node.light is not None
+    return node.light
+
+
+def _describe(light: Light, records: NDArray[np.float32]) -> None:
+    """Fills in all but the position and direction of a lamp's records."""
+    scale, offset = 0.0, 1.0
+    if light.kind == "spot":
+        scale = 1 / max(math.cos(light.inner_angle) - math.cos(light.outer_angle), _LEAST_FADE)
+        offset = -math.cos(light.outer_angle) * scale
+    records.view(np.int32)[0, 3] = emitters.LAMP
+    records[1, 3], records[2, :2] = 1 / light.range, (scale, offset)
+    records[3, :3] = np.multiply(light.color, light.intensity)

@@ -1,0 +1,87 @@
+"""A tree over point lights, spots and emissive triangles (after Conty Estevez and Kulla 2018).
+
+A sample walks down it, choosing each child by a bound on the light that it could give. The tree is
+refitted whenever a light moves or changes, and remembers nothing. A node is three records for each child:
+
+    centre       | summed intensity
+    half extents | the child's address, or ~ its place among the leaves
+    the box of its lights' directions, as centre and half extent in 16 bits each | first place of the second child
+"""
+
+import numpy as np
+
+from denoise import device
+from denoise.compiler import DeviceArray, Static, func, kernel, ti
+from denoise.device import Records
+from denoise.packing import as_float, as_word, record_of, uvec4, vec3, xyz
+from tracer.bvh import boxes as box_array
+from tracer.bvh.build import LEAF, Topology
+from tracer.vectors import BELOW_ONE, TINY, dot, pack_pair, saturate, signed
+
+_CHILD = 3
+_CUT = 2.0**-6  # covers what `pack_pair` and reading its upper half add to a direction's centre
+
+
+class LightTree:
+    def __init__(self, topology: Topology) -> None:
+        self._count, self._lights = len(topology.runs), len(topology.order)
+        table = np.zeros((self._count, 2, 4), np.int32)  # for each child: first, end, link, middle
+        table[..., 0], table[..., 1], table[..., 3] = (
+            topology.runs[:, :2],
+            topology.runs[:, 1:],
+            topology.runs[:, 1:2],
+        )
+        table[..., 2] = np.where(topology.children == LEAF, ~table[..., 0], 2 * _CHILD * topology.children)
+        self._table = device.upload(table.reshape(-1, 4))
+        self.nodes = device.array(ti.math.uvec4, 2 * _CHILD * self._count)
+
+    def fit(self, boxes: DeviceArray) -> None:
+        """`boxes` holds each light's place and intensity, in the tree's order, then each one's directions."""
+        box_array.summarize(boxes, 2 * self._lights)
+        _fit(self._table, 2 * self._count, boxes, self._lights, self.nodes)
+
+
+@kernel
+def _fit(table: Records, count: ti.i32, boxes: Records, lights: ti.i32, nodes: Records) -> None:
+    for child in range(count):
+        entry = table[child]
+        for kind in range(2):
+            box = box_array.union(
+                boxes, 2 * lights, signed(entry[0]) + kind * lights, signed(entry[1]) + kind * lights
+            )
+            center, half = 0.5 * (box.low + box.high), ti.max(0.5 * (box.high - box.low), 0.0)
+            if kind:
+                pairs = [pack_pair(center[k], half[k] + _CUT * abs(center[k])) for k in ti.static(range(3))]
+                nodes[_CHILD * child + 2] = uvec4(pairs[0], pairs[1], pairs[2], entry[3])
+            else:
+                nodes[_CHILD * child] = record_of(center, as_word(box.weight))
+                nodes[_CHILD * child + 1] = record_of(half, entry[2])
+
+
+@func
+def _importance(middle: uvec4, extent: uvec4, aim: uvec4, position: vec3, normal: vec3) -> ti.f32:
+    """Intensity over distance squared, times bounds on the cosines at both ends. Never 0 for a light that counts."""
+    offset, half = xyz(middle) - position, xyz(extent)
+    nearness = ti.rsqrt(ti.max(dot(offset, offset), dot(half, half), 1e-20))
+    receiving = saturate((dot(normal, offset) + dot(abs(normal), half)) * nearness)
+    emitting = dot(abs(xyz(aim)), half) - dot(xyz(aim), offset) + dot(xyz(aim << 16), abs(offset) + half)
+    cosines = ti.select(dot(normal, normal) > 0.0, receiving, 1.0) * saturate(emitting * nearness)
+    return as_float(middle[3]) * cosines * nearness * nearness
+
+
+@func
+def descend(
+    nodes: Static, position: vec3, normal: vec3, random: ti.f32, target: ti.i32
+) -> tuple[ti.i32, ti.f32]:
+    """A light's place and its chance: chosen by `random`, or the one at `target` if that is not negative."""
+    link, chance = 0, 1.0
+    while (link >= 0) & (chance > 0.0):
+        left, right, aim = nodes[link + 1], nodes[link + _CHILD + 1], nodes[link + 2]
+        first = _importance(nodes[link], left, aim, position, normal)
+        second = _importance(nodes[link + _CHILD], right, nodes[link + _CHILD + 2], position, normal)
+        scale = 1.0 / ti.max(first + second, TINY)
+        goes_left = ti.select(target < 0, (random < first * scale) | (second == 0.0), target < signed(aim[3]))
+        share = ti.select(goes_left, first, second) * scale
+        random = ti.min((random - ti.select(goes_left, 0.0, first * scale)) / ti.max(share, TINY), BELOW_ONE)
+        link, chance = signed(ti.select(goes_left, left[3], right[3])), chance * share
+    return ~link, chance

@@ -1,0 +1,112 @@
+"""Which pixel each slot of a wave stands for, its camera ray, and where a point lands on the screen.
+
+Slots come in tiles of 8×8 pixels: first the 32 of one colour of the checkerboard, then the other 32.
+A warp's rays start close together, and at half a sample a pixel whole warps rest.
+
+`views` holds this frame's view, the previous one, and three rows of previous_camera_from_camera. A view is
+
+    three rows of world_from_camera | fx, fy, cx, cy | jitter (2), near, whether orthographic
+"""
+
+from typing import Any
+
+import numpy as np
+
+from denoise.compiler import DeviceArray, Static, func, kernel, ti
+from denoise.device import Records
+from denoise.frame import View
+from denoise.packing import as_float, as_word, uvec4, vec2, vec3
+from tracer.geometry.records import rows
+from tracer.vectors import dot, root
+
+TILE = 64
+NOW, BEFORE, BEFORE_FROM_NOW, RECORDS = 0, 5, 10, 13
+
+_Values: Any = ti.types.vector(20, ti.f32)
+_OFF_SCREEN = 1e5  # pixels of motion for a point behind the previous camera
+
+
+def tiles_of(size: tuple[int, int]) -> int:
+    return -(-size[0] // 8) * -(-size[1] // 8)
+
+
+def set_view(views: DeviceArray, which: int, view: View, jitter: tuple[float, float], near: float) -> None:
+    matrix = view.world_from_camera[:3].ravel().tolist()
+    _set_records([*matrix, *view.intrinsics, *jitter, near, float(view.orthographic)], which, 5, views)
+
+
+def set_motion(views: DeviceArray, view: View, previous: View) -> None:
+    """In double precision, so that motion stays exact far from the origin."""
+    now, before, change = view.world_from_camera, previous.world_from_camera, np.eye(3, 4)
+    if not np.array_equal(now, before):
+        change = before[:3, :3].T @ np.column_stack([now[:3, :3], now[:3, 3] - before[:3, 3]])
+    _set_records(change.ravel().tolist(), BEFORE_FROM_NOW, 3, views)
+
+
+@kernel
+def _set_records(values: _Values, first: ti.i32, count: ti.i32, views: Records) -> None:
+    """As arguments, since copying an array would wait for the device."""
+    for k in ti.static(range(5)):
+        if k < count:
+            views[first + k] = uvec4([as_word(values[4 * k + c]) for c in ti.static(range(4))])
+
+
+@func
+def pixel_of(slot: ti.i32, width: ti.i32) -> tuple[ti.i32, ti.i32]:
+    """Column and row, for a slot counted from the first wave. They can lie beyond the image."""
+    across = ti.u32((width + 7) >> 3)
+    tile_row = ti.u32(slot >> 6) // across
+    y = slot >> 2 & 7
+    return ti.i32(ti.u32(slot >> 6) - tile_row * across) << 3 | (slot & 3) << 1 | (y ^ slot >> 5) & 1, ti.i32(
+        tile_row
+    ) << 3 | y
+
+
+@func
+def _lens(views: Static, which: ti.i32) -> tuple[vec2, vec2, ti.i32]:
+    """Pixels per unit right and down, the principal point, and whether the view is orthographic."""
+    lens = views[which + 3]
+    scale = vec2(as_float(lens[0]), -as_float(lens[1]))
+    return scale, vec2(as_float(lens[2]), as_float(lens[3])), views[which + 4][3] != 0
+
+
+@func
+def line_of_sight(views: Static, which: ti.i32, x: ti.i32, y: ti.i32) -> tuple[vec3, vec3, ti.f32]:
+    """In camera space: where a pixel's ray starts, its unit direction, and the angle that the pixel spans."""
+    scale, center, orthographic = _lens(views, which)
+    extra = views[which + 4]
+    point = (vec2(x, y) + 0.5 - center + vec2(as_float(extra[0]), as_float(extra[1]))) / scale
+    origin, direction = vec3(point, -as_float(extra[2])), vec3(0.0, 0.0, -1.0)
+    if not orthographic:
+        direction = vec3(point, -1.0)
+        origin, direction = direction * as_float(extra[2]), direction / root(dot(direction, direction))
+    return origin, direction, direction[2] * root(-direction[2]) / scale[1]
+
+
+@func
+def camera_ray(views: Static, which: ti.i32, x: ti.i32, y: ti.i32) -> tuple[vec3, vec3, vec2]:
+    """Origin, direction and the pixel's cone, in world space."""
+    origin, direction, size = line_of_sight(views, which, x, y)
+    turn, position = rows(views, which)
+    cone = ti.select(views[which + 4][3] != 0, vec2(size, 0.0), vec2(size * root(dot(origin, origin)), size))
+    return turn @ origin + position, turn @ direction, cone
+
+
+@func
+def _projected(views: Static, which: ti.i32, point: vec3) -> vec2:
+    scale, center, orthographic = _lens(views, which)
+    return point.xy * scale / ti.select(orthographic, 1.0, ti.max(-point[2], 1e-20)) + center
+
+
+@func
+def motion_of(views: Static, point: vec3, finite: ti.i32, displacement: vec3) -> tuple[vec2, ti.f32]:
+    """Motion in pixels and previous depth of a camera-space point, or direction, that was `displacement` away."""
+    turn, shift = rows(views, BEFORE_FROM_NOW)
+    axes, _ = rows(views, BEFORE)
+    before = turn @ point + (shift + displacement @ axes) * ti.select(finite, 1.0, 0.0)
+    motion = _projected(views, BEFORE, before) - _projected(views, NOW, point)
+    if (before[2] >= 0.0) & (views[BEFORE + 4][3] == 0):
+        motion = vec2(_OFF_SCREEN)
+    return ti.min(ti.max(motion, -_OFF_SCREEN), _OFF_SCREEN), ti.max(-before[2], 0.0) * ti.select(
+        finite, 1.0, 0.0
+    )

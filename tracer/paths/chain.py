@@ -1,0 +1,132 @@
+"""What a pixel remembers on its way through mirrors and clear glass, in four pairs of records.
+
+The way is unfolded into a straight line from the camera. Each mirror turns the rest of it, now and one
+frame ago; the difference gives the motion of what is seen in it. That is exact for flat mirrors.
+
+    turn | previous turn (unit quaternions)
+    the last surface's position, the length so far | its displacement, the curvature so far
+    the virtual point's displacement, the turns' sign | the side branch: weight, total importance
+    origin of the side branch, its flags | its direction, its count of specular bounces
+"""
+
+from denoise.compiler import Static, func, inline, ti
+from denoise.packing import as_float, as_word, record_of, uvec4, vec3, vec4, xyz
+from tracer.paths import state
+from tracer.vectors import cross, dot, mean, signed
+
+PAIRS = 4
+_TURNS, _PLACE, _IMAGE, _SIDE = (state.PAIR * pair for pair in range(PAIRS))
+
+
+@ti.dataclass
+class Unfolding:
+    turn: vec4
+    previous_turn: vec4
+    sign: ti.f32  # a reflection is minus a half turn about the normal
+    position: vec3
+    moved: vec3  # from `position` to where that point was a frame ago
+    length: ti.f32  # to the virtual point
+    displacement: vec3  # of the virtual point
+    curvature: ti.f32
+
+
+@ti.dataclass
+class Side:
+    """One of the branches that the way did not take, weighted to stand for all of them."""
+
+    origin: vec3
+    direction: vec3
+    weight: vec3
+    flags: ti.i32
+    specular_bounces: ti.i32
+
+
+def address_of(path: ti.i32) -> ti.i32:
+    return state.address_of(state.slot_of(path), PAIRS)
+
+
+@func
+def _turned(turn: vec4, vector: vec3) -> vec3:
+    twice = 2.0 * cross(turn.xyz, vector)
+    return vector + twice * turn[3] + cross(turn.xyz, twice)
+
+
+@func
+def unfolded(way: Static, direction: vec3) -> vec3:
+    """A direction at the last surface, as it appears from the camera."""
+    return _turned(way.turn, direction) * way.sign
+
+
+@func
+def begin(position: vec3, moved: vec3, distance: ti.f32) -> Unfolding:
+    still = vec4(0.0, 0.0, 0.0, 1.0)
+    return Unfolding(still, still, 1.0, position, moved, distance, moved, 0.0)
+
+
+@func
+def extend(way: Static, position: vec3, moved: vec3, distance: ti.f32) -> None:
+    """Goes on to the next surface. A curved mirror shows it nearer, and moving less."""
+    nearer, step = 1.0 / (1.0 + 2.0 * way.curvature * distance), position - way.position
+    change = _turned(way.previous_turn, step + (moved - way.moved)) - _turned(way.turn, step)
+    way.displacement += change * (way.sign * nearer)
+    way.position, way.moved, way.length = position, moved, way.length + distance * nearer
+
+
+@func
+def _times(turn: vec4, axis: vec3) -> vec4:
+    return vec4(axis * turn[3] + cross(turn.xyz, axis), -dot(turn.xyz, axis))
+
+
+@func
+def reflect(way: Static, normal: vec3, previous_normal: vec3) -> None:
+    way.turn, way.previous_turn = _times(way.turn, normal), _times(way.previous_turn, previous_normal)
+    way.sign = -way.sign
+
+
+@func
+def load(chains: Static, at: ti.i32) -> Unfolding:
+    turn, previous, place, moved, image = (
+        chains[at + _TURNS], chains[at + _TURNS + 1], chains[at + _PLACE], chains[at + _PLACE + 1], chains[at + _IMAGE]
+    )  # fmt: skip
+    return Unfolding(
+        vec4(xyz(turn), as_float(turn[3])), vec4(xyz(previous), as_float(previous[3])), as_float(image[3]),
+        xyz(place), xyz(moved), as_float(place[3]), xyz(image), as_float(moved[3]),
+    )  # fmt: skip
+
+
+@func
+def store(chains: Static, at: ti.i32, way: Static) -> None:
+    chains[at + _TURNS] = record_of(way.turn.xyz, as_word(way.turn[3]))
+    chains[at + _TURNS + 1] = record_of(way.previous_turn.xyz, as_word(way.previous_turn[3]))
+    chains[at + _PLACE] = record_of(way.position, as_word(way.length))
+    chains[at + _PLACE + 1] = record_of(way.moved, as_word(way.curvature))
+    chains[at + _IMAGE] = record_of(way.displacement, as_word(way.sign))
+
+
+@func
+def offer_side(chains: Static, at: ti.i32, path: Static, side: Static, random: ti.f32) -> None:
+    """Keeps one of the branches offered, each with a chance in proportion to its weight."""
+    kept, importance = uvec4(0), mean(side.weight)
+    if importance > 0.0:
+        if path.flags & state.HAS_SIDE:
+            kept = chains[at + _IMAGE + 1]
+        color, total = xyz(kept), as_float(kept[3]) + importance
+        if random * total <= importance:
+            color = side.weight / importance
+            chains[at + _SIDE] = record_of(side.origin, ti.u32(side.flags))
+            chains[at + _SIDE + 1] = record_of(side.direction, ti.u32(side.specular_bounces))
+        chains[at + _IMAGE + 1] = record_of(color, as_word(total))
+        path.flags |= state.HAS_SIDE
+
+
+@inline
+def side_importance(chains: Static, at: ti.i32) -> ti.f32:
+    return as_float(chains[at + _IMAGE + 1][3])
+
+
+@func
+def load_side(chains: Static, at: ti.i32) -> Side:
+    start, course, weight = chains[at + _SIDE], chains[at + _SIDE + 1], chains[at + _IMAGE + 1]
+    return Side(
+        xyz(start), xyz(course), xyz(weight) * as_float(weight[3]), signed(start[3]), signed(course[3])
+    )

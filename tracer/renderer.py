@@ -1,0 +1,199 @@
+"""The frame loop: move the scene, trace it, denoise it."""
+
+import dataclasses
+import time as clock
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from denoise import catalog, device
+from denoise.compiler import kernel, ti
+from denoise.errors import UsageError
+from denoise.frame import Frame, Planes, View, emitted, radiance
+from denoise.image import Image, Pixels
+from denoise.packing import vec4
+from scenes import Camera, Pose, Scene
+from tracer import sampler
+from tracer.display import meter
+from tracer.integrator import Integrator
+from tracer.paths import camera as cameras
+from tracer.settings import TraceSettings, checked_size
+from tracer.stage import Stage
+
+CameraChoice = Camera | str | int | None
+"""A camera, the name or index of one of the scene's, or None for the scene's own choice."""
+
+_FOOTPRINT = 0.5  # of a pixel: anti-aliasing over time does the rest of the filtering
+_REFERENCE_SALT = 0x5DEECE66  # keeps a reference's random numbers apart from the frames' of the same seed
+
+
+class Renderer:
+    """Renders `scene` frame by frame. `settings` are the fields of `TraceSettings`.
+
+    `size`, `settings`, `camera` and `denoiser` can be assigned, and the scene edited, between frames.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        size: tuple[int, int] = (1280, 720),
+        denoiser: Any = catalog.DEFAULT,
+        backend: str = "auto",
+        camera: CameraChoice = None,
+        first_hit: bool = False,
+        **settings: Any,
+    ) -> None:
+        if not isinstance(scene, Scene):
+            raise UsageError(f"A Renderer needs a Scene, not {scene!r}. Use scenes.load to read one.")
+        self.settings, self.size, self.camera = TraceSettings(**settings), size, camera
+        self.backend = device.start(backend)
+        self.denoiser = denoiser
+        self.profile = False
+        """Whether to wait between stages and fill `stages_ms`."""
+        self.stages_ms: dict[str, float] = {}
+        self._stage, self._first_hit = Stage(scene), first_hit
+        self._allocate()
+        self._next_index = 0
+
+    @property
+    def scene(self) -> Scene:
+        return self._stage.scene
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self._size
+
+    @size.setter
+    def size(self, size: tuple[int, int]) -> None:
+        self._size = checked_size(size)
+
+    @property
+    def denoiser(self) -> Any:
+        """Assign a name or an instance. It starts without history."""
+        return self._denoiser
+
+    @denoiser.setter
+    def denoiser(self, denoiser: Any) -> None:
+        self._denoiser = catalog.create(denoiser)
+        self._denoiser.reset()
+
+    def step(
+        self, time: float = 0.0, camera: CameraChoice = None, cut: bool = False, index: int | None = None
+    ) -> Image:
+        """The next frame, denoised, on the device. It is overwritten by the frame after it."""
+        frame = self.trace(time, camera, cut, index)
+        with self._timed("denoise"):
+            image: Image = self._denoiser(frame)
+        return image
+
+    def trace(
+        self, time: float = 0.0, camera: CameraChoice = None, cut: bool = False, index: int | None = None
+    ) -> Frame:
+        """Fills `frame` for `time` seconds. `index` selects its random numbers, and counts up by default."""
+        if self.frame.size != self.size:
+            self._allocate()
+        frame, settings = self.frame, self.settings
+        with self._timed("scene"):
+            cut = cut or self._pose is None
+            changed = self._stage.show(time, None if cut else self._pose, settings.light_scale)
+            chosen = self._camera(camera)
+            view = self._view(chosen)
+            frame.index = self._next_index if index is None else index
+            frame.previous_view = view if cut else frame.view
+            frame.view, frame.cut, frame.jitter = (
+                view,
+                cut,
+                sampler.jitter(frame.index % 2**32, settings.seed),
+            )
+            frame.scene_changed = changed or self._disturbed or settings != self._traced_with
+            self._aim(frame, chosen.near)
+        with self._timed("trace"):
+            self._integrator.trace(frame, settings, _FOOTPRINT)
+        if cut:
+            frame.pre_exposure = meter(self._noisy(frame))
+        self._pose, self._next_index = self._stage.pose, frame.index + 1
+        self._disturbed, self._traced_with = False, settings
+        return frame
+
+    def reference(
+        self,
+        time: float = 0.0,
+        spp: int = 1024,
+        camera: CameraChoice = None,
+        seed: int | None = None,
+        progress: Callable[[int], None] | None = None,
+        emission: Image | None = None,
+    ) -> Image:
+        """A converged image with a box pixel filter. It leaves `frame` and the denoiser's history alone.
+
+        `progress` is told the samples done. An `emission` image is filled with that part of the result.
+        """
+        if not hasattr(spp, "__index__") or spp < 1:
+            raise UsageError(f"A reference cannot have {spp!r} samples a pixel. Give a whole number from 1.")
+        if self.frame.size != self.size:
+            self._allocate()
+        settings = dataclasses.replace(
+            self.settings, spp=1, seed=self.settings.seed if seed is None else seed
+        )
+        settings = dataclasses.replace(settings, seed=settings.seed ^ _REFERENCE_SALT)
+        self._disturbed |= self._stage.show(time, None, settings.light_scale)
+        chosen, frame, image = self._camera(camera), Frame(self.size), Image(self.size)
+        frame.view = frame.previous_view = self._view(chosen)
+        for frame.index in range(spp):
+            frame.jitter = sampler.jitter(frame.index, settings.seed)
+            self._aim(frame, chosen.near)
+            self._integrator.trace(frame, settings, 0.0)
+            _average(frame.planes, 1 / (frame.index + 1), 1.0, image.pixels)
+            if emission is not None:
+                _average(frame.planes, 1 / (frame.index + 1), 0.0, emission.pixels)
+            if progress:
+                device.synchronize()
+                progress(frame.index + 1)
+        return image
+
+    def _allocate(self) -> None:
+        self.frame = Frame(self.size, self._first_hit)
+        self._integrator = Integrator(self._stage, self.size)
+        self._pose: Pose | None = None
+        self._disturbed, self._traced_with = True, self.settings
+
+    def _camera(self, choice: CameraChoice) -> Camera:
+        choice = self.camera if choice is None else choice
+        if isinstance(choice, Camera):
+            return choice
+        return self.scene.camera_at(self._stage.pose, choice, self.size[0] / self.size[1])
+
+    def _view(self, camera: Camera) -> View:
+        return View(camera.world_from_camera, camera.intrinsics(self.size), camera.orthographic)
+
+    def _aim(self, frame: Frame, near: float) -> None:
+        assert frame.view and frame.previous_view
+        views = self._integrator.views
+        cameras.set_view(views, cameras.NOW, frame.view, frame.jitter, near)
+        cameras.set_view(views, cameras.BEFORE, frame.previous_view, frame.jitter, near)
+        cameras.set_motion(views, frame.view, frame.previous_view)
+
+    def _noisy(self, frame: Frame) -> Image:
+        image = Image(frame.size)
+        _average(frame.planes, 1.0, 1.0, image.pixels)
+        return image
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        if not self.profile:
+            yield
+            return
+        device.synchronize()
+        start = clock.perf_counter()
+        yield
+        device.synchronize()
+        self.stages_ms[stage] = (clock.perf_counter() - start) * 1e3
+
+
+@kernel
+def _average(planes: Planes, weight: ti.f32, signals: ti.f32, pixels: Pixels) -> None:
+    """Moves `pixels` by `weight` towards the frame's emission plus `signals` times the rest."""
+    for y, x in pixels:
+        color = emitted(planes, y, x) + radiance(planes, y, x) * signals
+        pixels[y, x] = pixels[y, x] + (vec4(color, 0.0) - pixels[y, x]) * weight

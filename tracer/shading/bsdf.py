@@ -1,0 +1,206 @@
+"""glTF's metallic-roughness BSDF: evaluate, sample, and the branches of smooth surfaces.
+
+It is a sum of lobes that is reciprocal in reflection and loses no energy:
+
+- a GGX reflection, for metal and opaque dielectric together;
+- the light that metal scatters more than once (Kulla and Conty 2017);
+- a diffuse lobe that gets exactly what the dielectric does not reflect (Kelemen and Szirmay-Kalos 2001);
+- GGX glass (Walter et al. 2007), whose transmission makes up for what single scattering loses;
+- a clear coat over all of them.
+
+Evaluation leaves out the cosine of the shading normal.
+"""
+
+import math
+
+from denoise.compiler import Static, func, inline, ti
+from denoise.packing import vec2, vec3, vec4
+from tracer.shading import energy as tables
+from tracer.shading import microfacet
+from tracer.shading.materials import SMOOTH
+from tracer.shading.surface import CLEAR, MIRROR, glass_share, tint
+from tracer.vectors import BELOW_ONE, TINY, around, dot, largest, mean, reflected, root, unit
+
+_COAT_REFLECTANCE = 0.04  # index 1.5, as KHR_materials_clearcoat says
+_LEAST_COSINE = 1e-4
+_LEAST_LOSS = 1e-3  # keeps a ratio of two lost energies finite where nothing is lost
+_LEAST_GLOSS = 0.15  # of the diffuse albedo: a weak highlight still gets some samples
+
+
+@ti.dataclass
+class Lobes:
+    """What depends on the surface and `wo` alone."""
+
+    diffuse: vec3
+    repeated: vec3  # metal's multiple scattering
+    head_on: vec3  # reflectance at 0°
+    at_grazing: ti.f32  # reflectance at 90°
+    shield: vec2  # the dielectric's reflectance at both, which the diffuse lobe does not get
+    glass: ti.f32
+    through: vec3  # weight of rough transmission; zero where light passes straight instead
+    coat_energy: ti.f32
+    chances: vec4  # of sampling the cosine, reflection, glass and coat lobes
+    albedo: vec3
+    specular_albedo: vec3
+
+
+@ti.dataclass
+class Scattering:
+    diffuse: vec3
+    specular: vec3
+    density: ti.f32  # of `sample`, per steradian
+
+
+@ti.dataclass
+class Branches:
+    """Where a surface sends light without spreading it, and how much."""
+
+    reflect: vec3
+    transmit: vec3
+    direction: vec3  # of transmission
+
+
+@inline
+def is_sheer(material: Static, solid: ti.i32) -> ti.i32:
+    """Whether a `Look` or a `Surface` is a smooth thin wall, which light passes straight."""
+    return (material.roughness < SMOOTH) & (solid == 0) & (material.transmission > 0.0)
+
+
+@func
+def _coat_energy(energy: Static, surface: Static, direction: vec3) -> ti.f32:
+    row = tables.row_of(0, surface.coat_roughness)
+    split = tables.directional(energy, row, abs(dot(direction, surface.coat_normal)))
+    return surface.coat * (_COAT_REFLECTANCE * split[0] + split[1])
+
+
+@func
+def prepare(energy: Static, surface: Static) -> Lobes:
+    lobes, cos_o = Lobes(), dot(surface.wo, surface.normal)
+    lobes.glass = glass_share(surface)
+    opaque = 1.0 - surface.metallic - lobes.glass
+    lobes.albedo = surface.color * opaque
+    lobes.diffuse = lobes.albedo * (1.0 / math.pi)
+    lobes.at_grazing = surface.metallic + opaque * surface.specular
+    if lobes.at_grazing > 0.0:
+        row = tables.row_of(0, surface.roughness)
+        split, overall = tables.directional(energy, row, cos_o), tables.hemispherical(energy, row)
+        lobes.head_on = surface.color * surface.metallic + surface.reflectance * (opaque * surface.specular)
+        lobes.shield = vec2(largest(surface.reflectance), 1.0) * surface.specular
+        passed = ti.max(1.0 - lobes.shield.dot(split), 0.0)
+        lobes.diffuse *= passed / ti.max(1.0 - lobes.shield.dot(overall), _LEAST_LOSS)
+        lobes.albedo *= passed
+        lost, average = ti.max(1.0 - overall.sum(), _LEAST_LOSS), surface.color * (20.0 / 21.0) + 1.0 / 21.0
+        again = average * average / (1.0 - average * lost) * ((1.0 - lost) * surface.metallic)
+        again *= ti.max(1.0 - split.sum(), 0.0)
+        once = lobes.head_on * split[0] + lobes.at_grazing * split[1]
+        lobes.repeated, lobes.specular_albedo = again / (math.pi * lost), once + again
+        lobes.chances[0] = mean(again)
+        lobes.chances[1] = ti.max(mean(once), _LEAST_GLOSS * surface.specular * mean(lobes.albedo))
+    lobes.chances[0] += mean(lobes.albedo)
+    if lobes.glass > 0.0:
+        split = tables.directional(energy, tables.row_of(surface.table, surface.roughness), cos_o)
+        passed, glass = 0.0, vec3(split[0] * surface.specular)
+        if not is_sheer(surface, surface.solid):
+            lobes.through = tint(surface) * ((1.0 - split[0]) / ti.max(split[1], _LEAST_LOSS))
+            glass += tint(surface) * (1.0 - split[0])
+        lobes.specular_albedo += glass * lobes.glass
+        lobes.chances[2] = ti.max(mean(glass), _LEAST_LOSS) * lobes.glass
+    if surface.coat > 0.0:
+        lobes.coat_energy = _coat_energy(energy, surface, surface.wo)
+        lobes.albedo *= 1.0 - lobes.coat_energy
+        lobes.specular_albedo = lobes.specular_albedo * (1.0 - lobes.coat_energy) + lobes.coat_energy
+        lobes.chances[3] = ti.max(lobes.coat_energy, _LEAST_GLOSS * surface.coat * lobes.chances.sum())
+    lobes.chances *= 1.0 / ti.max(lobes.chances.sum(), TINY)
+    return lobes
+
+
+@func
+def _reflection_chance(surface: Static, lobes: Static, cosine: ti.f32) -> vec2:
+    """Of glass at a facet: its reflectance, and the chance that `sample` reflects."""
+    reflectance = microfacet.fresnel(cosine, surface.eta, surface.specular)
+    return vec2(reflectance, ti.select(largest(lobes.through) > 0.0, reflectance, 1.0))
+
+
+@func
+def evaluate(energy: Static, surface: Static, lobes: Static, wi: vec3) -> Scattering:
+    result, wo, normal = Scattering(), surface.wo, surface.normal
+    cos_i, above = dot(wi, normal), dot(wi, surface.geometric) > 0.0
+    reflects, transmits = above & (cos_i > 0.0), (not above) & (cos_i < 0.0) & (lobes.glass > 0.0)
+    if reflects:
+        result.diffuse, result.density = lobes.diffuse, lobes.chances[0] * cos_i * (1.0 / math.pi)
+    if (reflects | transmits) & (lobes.at_grazing + lobes.glass > 0.0):
+        facet, spread, compression = unit(wo + wi), 1.0, 1.0
+        if transmits:
+            facet = unit(wo + wi - normal * (2.0 * cos_i))
+            if surface.solid:  # Walter et al. 2007, eq. 16 and 17, relative to a reflection
+                half = wo + wi * surface.eta
+                facet = unit(half) * ti.select(dot(half, normal) < 0.0, -1.0, 1.0)
+                spread = 4.0 * ti.max(dot(wo, facet), 0.0) * ti.max(-dot(wi, facet), 0.0) / dot(half, half)
+                compression = surface.eta * surface.eta
+        alpha, cos_facet = microfacet.alpha_of(surface.roughness), dot(wo, facet)
+        terms = microfacet.masking(ti.max(dot(wo, normal), _LEAST_COSINE), abs(cos_i), alpha)
+        terms *= microfacet.distribution(normal, facet, alpha) * spread
+        if reflects & (lobes.at_grazing > 0.0):
+            split = tables.directional(energy, tables.row_of(0, surface.roughness), cos_i)
+            result.diffuse *= ti.max(1.0 - lobes.shield.dot(split), 0.0)
+            reflectance = lobes.head_on + (lobes.at_grazing - lobes.head_on) * microfacet.grazing(cos_facet)
+            result.specular = reflectance * terms[0] + lobes.repeated * ti.max(1.0 - split.sum(), 0.0)
+            result.density += lobes.chances[1] * terms[1]
+        if lobes.glass > 0.0:
+            split = _reflection_chance(surface, lobes, cos_facet)
+            color = ti.select(reflects, vec3(split[0]), lobes.through * (1.0 - split[0]))
+            result.specular += color * (lobes.glass * terms[0])
+            result.density += (
+                lobes.chances[2] * terms[1] * compression * ti.select(reflects, split[1], 1.0 - split[1])
+            )
+    if surface.coat > 0.0:
+        passed = 1.0 - ti.max(lobes.coat_energy, _coat_energy(energy, surface, wi))
+        result.diffuse *= passed
+        result.specular *= passed
+        cos_coat = dot(wi, surface.coat_normal)
+        if above & (cos_coat > 0.0):
+            alpha, facet = microfacet.alpha_of(surface.coat_roughness), unit(wo + wi)
+            terms = microfacet.masking(ti.max(dot(wo, surface.coat_normal), _LEAST_COSINE), cos_coat, alpha)
+            terms *= microfacet.distribution(surface.coat_normal, facet, alpha)
+            reflectance = _COAT_REFLECTANCE + (1.0 - _COAT_REFLECTANCE) * microfacet.grazing(dot(wo, facet))
+            result.specular += (
+                surface.coat * reflectance * terms[0] * cos_coat / ti.max(abs(cos_i), _LEAST_COSINE)
+            )
+            result.density += lobes.chances[3] * terms[1]
+    return result
+
+
+@func
+def sample(surface: Static, lobes: Static, random: vec3) -> tuple[vec3, ti.i32]:
+    """A direction, or zero if the sample is lost; and whether a glossy lobe gave it."""
+    wi, choice, side = vec3(0.0), ti.min(random[2], BELOW_ONE) - lobes.chances[0], 1.0
+    normal, glossy = surface.normal, choice >= 0.0
+    if glossy:
+        choice -= lobes.chances[1]
+        roughness, coated = surface.roughness, (choice >= lobes.chances[2]) & (lobes.chances[3] > 0.0)
+        if coated:
+            normal, roughness = surface.coat_normal, surface.coat_roughness
+        facet = microfacet.visible_facet(normal, surface.wo, microfacet.alpha_of(roughness), random.xy)
+        wi = reflected(surface.wo, facet)
+        if (choice >= 0.0) & (lobes.chances[2] > 0.0) & (not coated):
+            if choice >= lobes.chances[2] * _reflection_chance(surface, lobes, dot(surface.wo, facet))[1]:
+                wi, side = microfacet.transmitted(surface.wo, facet, normal, surface.eta, surface.solid), -1.0
+    else:
+        wi = around(normal, root(1.0 - random[0]), random[1])
+    kept = (dot(wi, normal) * side > 0.0) & (dot(wi, surface.geometric) * side > 0.0)
+    return wi * ti.select(kept, 1.0, 0.0), glossy
+
+
+@func
+def branches(surface: Static) -> Branches:
+    result, cosine = Branches(vec3(0.0), vec3(0.0), -surface.wo), dot(surface.wo, surface.normal)
+    if surface.kind == MIRROR:
+        result.reflect = surface.color + (1.0 - surface.color) * microfacet.grazing(cosine)
+    elif (surface.kind == CLEAR) | is_sheer(surface, surface.solid):
+        reflectance = microfacet.fresnel(cosine, surface.eta, surface.specular)
+        result.reflect = vec3(ti.select(surface.kind == CLEAR, reflectance, 0.0))
+        result.transmit = tint(surface) * (glass_share(surface) * (1.0 - reflectance))
+        if surface.solid:
+            result.direction = unit(microfacet.refracted(surface.wo, surface.normal, surface.eta))
+            result.transmit *= 1.0 / (surface.eta * surface.eta)  # radiance is denser in the denser medium
+    return result

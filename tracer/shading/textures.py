@@ -1,0 +1,145 @@
+"""Textures: eight-bit images with their mip levels, and filtered lookups.
+
+`texels` holds every level of every image, one RGBA word a texel. A binding is three records:
+
+    uv_from_uv, first row  | address of level 0
+    uv_from_uv, second row | width, height (16 bits each)
+    options | last level | texels per unit of uv area | scale of a normal map
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from denoise import device
+from denoise.compiler import Static, func, kernel, ti
+from denoise.device import Words
+from denoise.packing import as_float, vec2, vec3, vec4, xyz
+from scenes import Image, Texture
+from tracer.vectors import TINY, dot, signed
+
+BINDING = 3
+
+_WRAPS = ("repeat", "clamp", "mirror")  # two bits for u, two for v
+_NEAREST, _SRGB, _SECOND_UV = 16, 32, 64
+# Fitted to the sRGB curve above its toe. The relative error is under 0.2%, half a step of eight bits.
+_SRGB_CURVE = (0.0009082, 0.0331043, 0.5155405, 0.6812166, -0.3267781, 0.0960086)
+
+
+class Atlas:
+    """`images` pairs each image with whether it is sRGB, which decides how its levels are averaged."""
+
+    def __init__(self, images: Iterable[tuple[Image, bool]]) -> None:
+        self.addresses: dict[tuple[Image, bool], int] = {}
+        total = 0
+        for image, srgb in dict.fromkeys(images):
+            self.addresses[image, srgb] = total
+            total += sum(width * height for width, height in _levels(image))
+        self.texels = device.array(ti.u32, max(total, 1))
+        for (image, srgb), address in self.addresses.items():
+            device.write(self.texels, address, image.pixels.view(np.uint32).ravel())
+            for width, height in _levels(image)[:-1]:
+                _halve(address, width, height, int(srgb), self.texels)
+                address += width * height
+
+    def binding(self, texture: Texture, srgb: bool, scale: float) -> NDArray[np.float32]:
+        """(3, 4)"""
+        levels = _levels(texture.image)
+        (width, height), (wrap_u, wrap_v) = levels[0], map(_WRAPS.index, texture.wrap)
+        records = np.zeros((BINDING, 4), np.float32)
+        records[:2, :3] = texture.transform
+        records[2, 1:] = len(levels) - 1, width * height * abs(np.linalg.det(texture.transform[:, :2])), scale
+        options = (
+            wrap_u | wrap_v << 2 | texture.nearest * _NEAREST | srgb * _SRGB | texture.uv_set * _SECOND_UV
+        )
+        words = self.addresses[texture.image, srgb], width | height << 16, options
+        records.view(np.uint32)[[0, 1, 2], [3, 3, 0]] = words
+        return records
+
+
+def _levels(image: Image) -> list[tuple[int, int]]:
+    height, width = image.pixels.shape[:2]
+    return [(max(width >> k, 1), max(height >> k, 1)) for k in range(max(width, height).bit_length())]
+
+
+@func
+def _decoded(word: ti.u32, srgb: ti.i32) -> vec4:
+    texel = vec4(ti.f32(word & 255), ti.f32(word >> 8 & 255), ti.f32(word >> 16 & 255), ti.f32(word >> 24))
+    texel *= 1.0 / 255.0
+    if srgb:
+        x = vec3(texel[0], texel[1], texel[2])
+        curve = vec3(_SRGB_CURVE[-1])
+        for coefficient in ti.static(_SRGB_CURVE[-2::-1]):
+            curve = curve * x + coefficient
+        texel = vec4(ti.select(x > 0.04045, ti.min(curve, 1.0), x * (1.0 / 12.92)), texel[3])
+    return texel
+
+
+@kernel
+def _halve(address: ti.i32, width: ti.i32, height: ti.i32, srgb: ti.i32, texels: Words) -> None:
+    """Writes the next level behind the one at `address`."""
+    for y, x in ti.ndrange(ti.max(height >> 1, 1), ti.max(width >> 1, 1)):
+        total = vec4(0.0)
+        for tap in range(4):
+            row, column = ti.min(2 * y + (tap >> 1), height - 1), ti.min(2 * x + (tap & 1), width - 1)
+            total += 0.25 * _decoded(texels[address + row * width + column], srgb)
+        word = ti.u32(0)
+        for channel in ti.static(range(4)):
+            value = total[channel]
+            if srgb and channel < 3:
+                curve = 1.055 * ti.exp(ti.log(ti.max(value, TINY)) / 2.4) - 0.055
+                value = ti.select(value > 0.0031308, curve, 12.92 * value)
+            word |= ti.u32(value * 255.0 + 0.5) << 8 * channel
+        texels[address + width * height + y * ti.max(width >> 1, 1) + x] = word
+
+
+@func
+def _taps(coordinate: ti.f32, size: ti.i32, wrap: ti.u32, nearest: ti.u32) -> tuple[ti.i32, ti.i32, ti.f32]:
+    """The two texels around a coordinate, and the weight of the second."""
+    inside = coordinate - ti.floor(coordinate)
+    if wrap:
+        mirrored = 2.0 * abs(0.5 * coordinate - ti.floor(0.5 * coordinate + 0.5))
+        inside = ti.select(wrap == 1, coordinate, mirrored)
+    position = ti.min(ti.max(inside, 0.0), 1.0) * size + ti.select(nearest, 1.0, 0.5)
+    second = ti.i32(position)
+    first = ti.select(second > 0, ti.min(second, size) - 1, ti.select(wrap, 0, size - 1))
+    return (
+        first,
+        ti.select(second < size, second, ti.select(wrap, size - 1, 0)),
+        ti.select(nearest, 0.0, position - second),
+    )
+
+
+@func
+def lookup(bindings: Static, texels: Static, binding: ti.i32, uvs: vec4, areas: vec2, blend: ti.i32) -> vec4:
+    """Linear RGBA. `uvs` holds both UV sets, and `areas` the footprint's area in each; 0 is the sharpest level.
+
+    With `blend`, two levels are mixed; without, the nearer is taken.
+    """
+    across, down, extra = bindings[binding], bindings[binding + 1], bindings[binding + 2]
+    options, uv, area = extra[0], vec3(uvs[0], uvs[1], 1.0), areas[0]
+    if options & _SECOND_UV:
+        uv, area = vec3(uvs[2], uvs[3], 1.0), areas[1]
+    u, v = dot(xyz(across), uv), dot(xyz(down), uv)
+    level = ti.min(0.7213475 * ti.log(ti.max(area * as_float(extra[2]), 1.0)), as_float(extra[1]))  # log2 / 2
+    level = ti.select(blend, level, ti.floor(level + 0.5))
+    address, width, height = signed(across[3]), signed(down[3] & 0xFFFF), signed(down[3] >> 16)
+    result = vec4(0.0)
+    while level > -1.0:
+        if level < 1.0:
+            left, right, rightward = _taps(u, width, options & 3, options & _NEAREST)
+            top, bottom, downward = _taps(v, height, options >> 2 & 3, options & _NEAREST)
+            top, bottom, share = address + top * width, address + bottom * width, 1.0 - abs(level)
+            words = ti.Vector(
+                [texels[top + left], texels[top + right], texels[bottom + left], texels[bottom + right]]
+            )
+            for tap in range(4):
+                weight = ti.select(tap & 1, rightward, 1.0 - rightward) * ti.select(
+                    tap & 2, downward, 1.0 - downward
+                )
+                result += _decoded(words[0], signed(options & _SRGB)) * (weight * share)
+                words = ti.Vector([words[1], words[2], words[3], words[0]])
+        address += width * height
+        width, height, level = ti.max(width >> 1, 1), ti.max(height >> 1, 1), level - 1.0
+    return result

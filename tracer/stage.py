@@ -1,0 +1,75 @@
+"""A scene on the device, kept in step with its animation and with the user's edits."""
+
+import numpy as np
+
+import scenes
+from denoise import device
+from scenes import Pose, Scene
+from tracer.bvh.traverse import Variant
+from tracer.geometry import records
+from tracer.geometry.world import World, same_pose
+from tracer.lights.lighting import Lighting
+from tracer.shading.materials import Assets, Materials
+
+
+class Stage:
+    """Everything is built for time 0, so a frame does not depend on which frames came before it."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self._build(scene.pose(0.0), np.zeros(0, bool))
+
+    @property
+    def assets(self) -> Assets:
+        return Assets(self.world.triangles, self.world.vertices, self.materials.table, self.materials.texels)
+
+    def show(self, time: float, previous: Pose | None, light_scale: float) -> bool:
+        """Moves to `time`, with motion since `previous`. Tells whether anything differs from the last call."""
+        pose, changed = self.scene.pose(time), False
+        edited = self._edits != scenes.edit_count()
+        self._edits = scenes.edit_count()
+        if edited:
+            changed = self.materials.update()
+        moving = self._outgrown(pose)
+        if moving is not None:
+            self._build(pose, moving)
+            changed = True
+        if previous is None or len(previous.world_from_node) != len(pose.world_from_node):
+            previous = pose
+        moved, self.pose = not same_pose(pose, self.pose), pose
+        self.world.follow(pose, previous)
+        return (
+            self.lighting.update(pose, self.scene.environment, light_scale, moved, edited) | moved | changed
+        )
+
+    def _outgrown(self, pose: Pose) -> np.ndarray | None:
+        """If the device's geometry no longer fits the scene: the nodes to treat as moving from now on."""
+        moving = self.world.moving
+        if self.scene.revision != self._revision or self.materials.words != self._words:
+            return moving
+        if pose.world_from_node is not self.pose.world_from_node:
+            merged = self.world.merged_nodes
+            shifted = (pose.world_from_node[merged] != self._merged_at).any(axis=(1, 2))
+            if shifted.any():
+                moving = moving.copy()
+                moving[merged[shifted]] = True
+                return moving
+        return None
+
+    def _build(self, pose: Pose, moved_before: np.ndarray) -> None:
+        scene, moving = self.scene, self.scene.animated_nodes().copy()
+        moving[: len(moved_before)] |= moved_before
+        used = list(dict.fromkeys(mesh.material for node in scene.nodes for mesh in node.meshes))
+        if not hasattr(self, "materials") or used != self.materials.materials:
+            self.materials = Materials(used)
+        self.pose, self._revision, self._edits = pose, scene.revision, scenes.edit_count()
+        self._words = dict(self.materials.words)
+        self.world = World(scene, pose, moving, self._words)
+        self._merged_at = pose.world_from_node[self.world.merged_nodes]
+        self.lighting = Lighting(scene, pose, self.world, self.materials)
+        traits = (word >> records.TRAITS_SHIFT for word in self._words.values())
+        self.variant = Variant(
+            instances=len(self.world.layout.instances) > 0,
+            alpha=any(trait & (records.CUTOUT | records.SEE_THROUGH) for trait in traits),
+            lockstep=device.start() != "cpu",
+        )
