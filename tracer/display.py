@@ -2,26 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from denoise import device
 from denoise.compiler import DeviceArray, func, kernel, ti
-from denoise.device import Words
+from denoise.device import Floats, Words
+from denoise.image import Image, Pixels
+from denoise.metrics import LUMINANCE, MID_GREY
 from denoise.packing import sanitized, vec3
 from tracer.display_settings import TONEMAPS, DisplaySettings
 
-if TYPE_CHECKING:
-    from denoise.image import Image
-
 __all__ = ["Display", "DisplaySettings", "Picture", "meter", "nearly_black"]
 
-Pixels: Any = ti.types.ndarray(ti.math.vec4, 2)
-Sums: Any = ti.types.ndarray(ti.f32, 2)
 
-MID_GREY = 0.18
 CELLS = 16  # across and down the picture, for metering
 LEAST_CELL_SIDE = 12  # pixels: enough paths that a cell's mean says more about the light than the noise
 BACKGROUND = 2.0**-10  # cells this far below the bright ones are under a tone map's black, and not metered
@@ -62,23 +57,31 @@ class Display:
         """The exposure in use, in stops. None until an image has been metered."""
         return self._metered if self.settings.exposure is None else self.settings.exposure
 
-    def adapt(self, image: "Image", seconds: float = math.inf) -> None:
+    def adapt(self, image: Image, seconds: float = math.inf) -> None:
         """Moves automatic exposure toward what `image` needs, as an eye does in `seconds`."""
         target = math.log2(meter(image))
         start = target if self._metered is None else self._metered
         self._metered = target + (start - target) * math.exp(-seconds / ADAPTATION_SECONDS)
 
-    def __call__(self, image: "Image") -> Picture:
+    def __call__(self, image: Image, coverage: Image | None = None) -> Picture:
+        """Opaque, unless `coverage` holds in its red the alpha that `image` is premultiplied by."""
         if self.exposure is None:
             self.adapt(image)
         if self._picture is None or self._picture.size != image.size:
             self._picture = Picture(image.size, device.array(ti.u32, math.prod(image.size)))
         scale, tonemap = 2.0 ** (self.exposure or 0.0), TONEMAPS.index(self.settings.tonemap)
-        _develop(image.pixels, *image.size, scale, tonemap, self._picture.words)
+        _develop(
+            image.pixels,
+            (coverage or image).pixels,
+            coverage is not None,
+            scale,
+            tonemap,
+            self._picture.words,
+        )
         return self._picture
 
 
-def meter(image: "Image") -> float:
+def meter(image: Image) -> float:
     """The factor that brings an image to mid grey; 1 for a black one. Waits for the device.
 
     Radiance is averaged over cells before any logarithm is taken, so a noisy image meters like a clean one.
@@ -86,7 +89,7 @@ def meter(image: "Image") -> float:
     width, height = image.size
     columns, rows = (min(max(side // LEAST_CELL_SIDE, 1), CELLS) for side in image.size)
     strips = np.empty((height, columns), np.float32)
-    _average_strips(image.pixels, width, height, columns, strips)
+    _average_strips(image.pixels, width, height, columns, strips.ravel())
     cells = np.concatenate([band.mean(axis=0, dtype=np.float64) for band in np.array_split(strips, rows)])
     lit = cells[cells > 0]
     if not lit.size:
@@ -133,12 +136,15 @@ def _srgb(linear: ti.f32) -> ti.f32:
 
 @kernel
 def _develop(
-    pixels: Pixels, width: ti.i32, height: ti.i32, scale: ti.f32, tonemap: ti.i32, out: Words
+    pixels: Pixels, coverage: Pixels, covered: ti.i32, scale: ti.f32, tonemap: ti.i32, out: Words
 ) -> None:
-    for row, column in ti.ndrange(height, width):
-        pixel = pixels[row, column]
-        # Every tone map is white long before 1e6, and the product may have overflowed.
-        color = vec3([ti.min(sanitized(pixel[c]), 1e6 / scale) * scale for c in ti.static(range(3))])
+    for row, column in pixels:
+        pixel, alpha = pixels[row, column], 1.0
+        if covered:
+            alpha = ti.min(sanitized(coverage[row, column][0]), 1.0)
+        # Every tone map is white long before 1e6; an alpha of under half a level is not seen.
+        gain = scale / ti.max(alpha, 0.5 / 255)
+        color = vec3([ti.min(sanitized(pixel[c]), 1e6 / gain) * gain for c in ti.static(range(3))])
         if tonemap == AGX:
             color = _agx(color)
         else:
@@ -147,16 +153,16 @@ def _develop(
             color = vec3(_srgb(color[0]), _srgb(color[1]), _srgb(color[2]))
         level = ti.min(ti.max(color, 0.0), 1.0) * 255.0 + 0.5
         rgb = ti.u32(level[0]) | ti.u32(level[1]) << 8 | ti.u32(level[2]) << 16
-        out[row * width + column] = rgb | ti.u32(0xFF000000)
+        out[row * pixels.shape[1] + column] = rgb | ti.u32(alpha * 255.0 + 0.5) << 24
 
 
 @kernel
-def _average_strips(pixels: Pixels, width: ti.i32, height: ti.i32, columns: ti.i32, strips: Sums) -> None:
+def _average_strips(pixels: Pixels, width: ti.i32, height: ti.i32, columns: ti.i32, strips: Floats) -> None:
     """The mean luminance of each of the `columns` parts of each row."""
     for row, strip in ti.ndrange(height, columns):
         first, end = strip * width // columns, (strip + 1) * width // columns
         total = 0.0
         for column in range(first, end):
             pixel = pixels[row, column]
-            total += sanitized(0.2126 * pixel[0] + 0.7152 * pixel[1] + 0.0722 * pixel[2])
-        strips[row, strip] = total / (end - first)
+            total += sanitized(vec3(pixel[0], pixel[1], pixel[2]).dot(vec3(LUMINANCE)))
+        strips[row * columns + strip] = total / (end - first)
