@@ -1,0 +1,182 @@
+"""The `hushlight` command. A command's module, and Taichi with it, is imported only once it is chosen."""
+
+import argparse
+import importlib
+import re
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from denoise.catalog import DenoiserSettings
+from denoise.errors import UsageError
+from denoise.settings import Settings
+from tracer import __version__
+from tracer.app import options, settings
+from tracer.display_settings import DisplaySettings
+from tracer.settings import TraceSettings
+
+SUMMARY = "A real-time path tracer whose denoisers run in the same frame loop."
+DEFAULT_SCENE = "gallery"
+MISTAKE, INTERRUPTED = 2, 130  # exit statuses
+
+
+@dataclass(frozen=True)
+class Command:
+    module: str  # under tracer.app, with `run(options, **arguments)`
+    help: str
+    groups: tuple[type[Settings], ...] = ()
+    arguments: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # those that are not settings
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _switch(text: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": text}
+
+
+def _output(text: str) -> dict[str, dict[str, Any]]:
+    return {
+        "-o --output": {"dest": "output_name", "required": True, "metavar": "OUT", "help": text},
+        "--overwrite": _switch("Replace files that exist."),
+    }
+
+
+_SCENE = {
+    "scene": {"nargs": "?", "metavar": "SCENE", "help": "A built-in scene, or a glTF, GLB or OBJ file."}
+}
+_JSON = {"--json": _switch("Print JSON instead of a table.")}
+_TRACING = (
+    settings.SceneSettings,
+    settings.SizeSettings,
+    DisplaySettings,
+    TraceSettings,
+    settings.DeviceSettings,
+)
+_DENOISING = (settings.DenoiserChoice, DenoiserSettings)
+
+COMMANDS = {
+    "view": Command(
+        "viewer.main",
+        "Open a scene in a window. This is what runs if no command is named.",
+        (*_TRACING, *_DENOISING, settings.ViewerSettings),
+        _SCENE,
+    ),
+    "record": Command(
+        "record",
+        "Record frames at a fixed time step, to MP4, PNG or EXR.",
+        (*_TRACING, *_DENOISING, settings.ClipSettings, settings.BackdropSettings),
+        {
+            **_SCENE,
+            **_output("clip.mp4, dir/frame_####.png, dir/frame_####.exr, or a folder for PNG."),
+            "--resume": _switch("Render only the frames that an image sequence still lacks."),
+            "--passes": _switch("Add the noisy signals and the guides to each EXR."),
+            "--denoisers": {"nargs": "+", "metavar": "NAME", "help": "Show several side by side, labelled."},
+        },
+    ),
+    "render": Command(
+        "render",
+        "Render one converged, unbiased still, with no denoiser.",
+        (*_TRACING, settings.StillSettings),
+        {**_SCENE, **_output("A PNG or EXR file.")},
+        {"spp": 1024.0, "bounces": 8, "specular_bounces": 16},
+    ),
+    "bench": Command(
+        "bench",
+        "Time each stage of the frame, and count device memory.",
+        (*_TRACING, *_DENOISING, settings.ClipSettings),
+        {**_SCENE, **_JSON},
+        {"frames": "60", "warmup": 8},
+    ),
+    "info": Command("info", "List back ends, devices, built-in scenes and denoisers.", (), _JSON),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        flags = re.findall(r"--[\w-]+", self.format_help())
+        stray = re.match(r"unrecognized arguments:.*?(--[\w-]+)", message)
+        remedy = (stray and options.suggestion(stray[1], flags)) or f" See {self.prog} --help."
+        raise UsageError(f"{message[0].upper()}{message[1:]}.{remedy}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        name, chosen, rest = _parse(list(sys.argv[1:] if arguments is None else arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+            importlib.import_module(f"tracer.app.{COMMANDS[name].module}").run(chosen, **rest)
+    except KeyboardInterrupt:
+        _say("Interrupted.")
+        return INTERRUPTED
+    except MemoryError:
+        _say("Error: Out of memory. Try a smaller size or scene.")
+        return MISTAKE
+    except (ValueError, OSError) as error:
+        from scenes import SceneError
+
+        if not isinstance(error, UsageError | SceneError | OSError):
+            raise
+        _say(f"Error: {error}")
+        return MISTAKE
+    return 0
+
+
+def _parse(arguments: list[str]) -> tuple[str, options.Options, dict[str, Any]]:
+    """The command's name, its settings, and its other arguments."""
+    first = next(iter(arguments), "")
+    if first in ("-h", "--help", "--version"):
+        _overview().parse_args([first])
+    name = arguments.pop(0) if first in COMMANDS else "view"
+    if first not in COMMANDS and first.isalpha() and (close := options.suggestion(first, COMMANDS)):
+        raise UsageError(f"There is no command or scene named '{first}'.{close}")
+    command = COMMANDS[name]
+    namespace = _parser(name).parse_args(arguments)
+    rest = {key: value for key, value in vars(namespace).items() if key not in options.FIELDS}
+    config = rest.pop("config", None)
+    saved = options.from_file(config) if config else {}
+    scene = saved.pop("scene", DEFAULT_SCENE)
+    if "scene" in rest and rest["scene"] in (None, []):
+        rest["scene"] = scene if rest["scene"] is None else [scene]
+    return name, options.Options({**command.defaults, **saved, **options.from_flags(namespace)}), rest
+
+
+def _parser(name: str) -> _Parser:
+    command = COMMANDS[name]
+    parser = _Parser(f"hushlight {name}", description=command.help, allow_abbrev=False)
+    required = [
+        f"{flags.split()[0]} {form['metavar']}"
+        for flags, form in command.arguments.items()
+        if form.get("required")
+    ]
+    named = [form["metavar"] for flags, form in command.arguments.items() if not flags.startswith("-")]
+    parser.usage = " ".join([parser.prog, *named, *required, "[options]"])
+    for flags, form in command.arguments.items():
+        parser.add_argument(*flags.split(), **form)
+    if command.groups:
+        parser.add_argument(
+            "--config", type=Path, metavar="FILE", help="Settings in TOML. Flags override it."
+        )
+    options.add_flags(parser, command.groups, command.defaults)
+    return parser
+
+
+def _overview() -> _Parser:
+    commands = "".join(f"\n  {name:9}{command.help}" for name, command in COMMANDS.items())
+    parser = _Parser(
+        "hushlight",
+        usage="hushlight [COMMAND] [SCENE] [options]",
+        description=f"{SUMMARY}\n\ncommands:{commands}",
+        epilog="hushlight COMMAND --help lists the options of a command.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"hushlight {__version__}")
+    return parser
+
+
+def _say(message: str) -> None:
+    from tracer.app import console
+
+    console.say(message)

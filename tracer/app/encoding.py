@@ -1,0 +1,103 @@
+"""PNG and MP4, and the queue that lets encoding overlap rendering."""
+
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import imageio_ffmpeg
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from tracer.app import files
+
+Rgba: TypeAlias = NDArray[np.uint8]  # (H, W, 4), sRGB
+Submit: TypeAlias = Callable[..., None]
+
+# H.264 in 4:2:0, which every browser plays, needs even sides: an odd one repeats its last row or column.
+_VIDEO_FILTERS = (
+    "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={right}:bottom={bottom}:mode=smear,"
+    "scale=out_color_matrix=bt709:out_range=tv:flags=accurate_rnd+full_chroma_int,format=yuv420p,"
+    "setparams=color_primaries=bt709:color_trc=iec61966-2-1:colorspace=bt709"
+)
+
+
+@contextmanager
+def background(workers: int) -> Iterator[Submit]:
+    """Yields `submit(function, *arguments)`, which waits while the workers are more than two jobs behind.
+
+    One worker keeps the order. A job's error is raised in the caller. Jobs that were submitted are finished
+    even after an interrupt.
+    """
+    pending: deque[Future[Any]] = deque()
+
+    def submit(function: Callable[..., Any], *arguments: Any) -> None:
+        while pending and (pending[0].done() or len(pending) >= workers + 2):
+            pending.popleft().result()
+        pending.append(pool.submit(function, *arguments))
+
+    with ThreadPoolExecutor(workers) as pool:
+        yield submit
+    for job in pending:
+        job.result()
+
+
+def write_png(path: Path, picture: Rgba) -> None:
+    """Alpha is stored only if some pixel is not opaque."""
+    image = PIL.Image.fromarray(picture)
+    with files.writing(path) as partial:
+        # Higher levels take four times as long on rendered pictures and save about a tenth.
+        (image.convert("RGB") if picture[..., 3].min() == 255 else image).save(
+            partial, "PNG", compress_level=1
+        )
+
+
+@contextmanager
+def video(
+    path: Path, size: tuple[int, int], fps: float, quality: int = 16
+) -> Iterator[Callable[[Rgba], None]]:
+    """Yields a function that appends a picture to an MP4. An interrupt keeps the frames so far.
+
+    `quality` is x264's constant rate factor: lower is better and larger.
+    """
+    width, height = size
+    interrupted = None
+    with files.writing(path) as partial, tempfile.TemporaryFile() as log:
+        command = [
+            *(imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-f", "rawvideo", "-pix_fmt", "rgba"),
+            *("-s", f"{width}x{height}", "-r", str(fps), "-i", "-"),
+            *("-vf", _VIDEO_FILTERS.format(right=width % 2, bottom=height % 2)),
+            *("-c:v", "libx264", "-preset", "veryfast", "-crf", str(quality), "-movflags", "+faststart"),
+            *("-f", "mp4", f"file:{partial.absolute()}"),
+        ]
+        # In a session of its own, the encoder outlives Ctrl-C and can finish the file.
+        encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log, start_new_session=True)
+        pipe, frames = encoder.stdin, 0
+        assert pipe is not None
+
+        def send(picture: Rgba) -> None:
+            nonlocal frames
+            pipe.write(np.ascontiguousarray(picture).data)
+            frames += 1
+
+        with ExitStack() as stack:
+            stack.callback(encoder.wait)
+            stack.enter_context(suppress(BrokenPipeError))  # the encoder's own message says more
+            stack.callback(pipe.close)
+            try:
+                with background(workers=1) as submit:
+                    yield lambda picture: submit(send, picture)
+            except KeyboardInterrupt as interrupt:
+                if not frames:
+                    raise
+                interrupted = interrupt
+        if encoder.returncode:
+            log.seek(0)
+            raise OSError(log.readline().decode(errors="replace").strip() or "the video encoder was stopped")
+    if interrupted:
+        raise interrupted

@@ -1,0 +1,32 @@
+"""Writes a run of frames in any of the formats, while the next ones are being made."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from denoise import exr, hardware
+from tracer.app import encoding, files
+
+FORMATS = ("png", "exr", "mp4")
+MOST_QUEUED_BYTES = 2 << 30  # with passes, a 4K frame alone is 1.3 GB
+
+
+def write_exr(path: Path, picture: exr.Picture) -> None:
+    with files.writing(path) as partial:
+        exr.write(partial, picture)
+
+
+@contextmanager
+def frames_to(
+    pattern: files.Pattern, size: tuple[int, int], fps: float, passes: bool = False
+) -> Iterator[Callable[[int, Any], None]]:
+    """Yields `write(number, picture)`, which takes an `exr.Picture` for EXR and 8-bit RGBA for the others."""
+    if pattern.format == "mp4":
+        with encoding.video(pattern.path, size, fps) as append:
+            yield lambda _, picture: append(picture)
+        return
+    write = write_exr if pattern.format == "exr" else encoding.write_png
+    working_bytes = size[0] * size[1] * (400 if passes else 32)  # a picture and the encoder's copies of it
+    with encoding.background(max(1, min(hardware.cores(), MOST_QUEUED_BYTES // working_bytes))) as submit:
+        yield lambda number, picture: submit(write, pattern[number], picture)

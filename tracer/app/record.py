@@ -1,0 +1,158 @@
+"""`hushlight record`: frames at a fixed time step, to a video or an image sequence."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+
+from denoise import exr
+from denoise.errors import UsageError
+from denoise.image import Image
+from tracer.app import console, files, output, staging
+from tracer.app.encoding import Rgba
+from tracer.app.matte import Matte
+from tracer.app.options import Options
+from tracer.app.settings import BackdropSettings, ClipSettings, SizeSettings
+from tracer.display import Display
+from tracer.renderer import Renderer
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """One denoiser's part of the picture."""
+
+    renderer: Renderer
+    matte: Matte | None
+    label: str
+
+    def exr(self, image: Image, passes: bool) -> exr.Picture:
+        picture = exr.download(image, self.renderer.frame if passes else None)
+        if self.matte:
+            picture.color = np.dstack([picture.color, self.matte.coverage.to_numpy()[..., 0].clip(0, 1)])
+        return picture
+
+    def rgba(self, image: Image, display: Display, backdrop: tuple[int, ...] | None) -> Rgba:
+        pixels = display(image, self.matte.coverage if self.matte else None).to_numpy()
+        if backdrop and backdrop[3]:
+            behind = PIL.Image.new("RGBA", image.size, backdrop)
+            pixels = np.asarray(PIL.Image.alpha_composite(behind, PIL.Image.fromarray(pixels)))
+        return labelled(pixels, self.label) if self.label else pixels
+
+
+def run(
+    options: Options,
+    scene: str,
+    output_name: str,
+    overwrite: bool,
+    resume: bool,
+    passes: bool,
+    denoisers: list[str] | None,
+) -> None:
+    clip, backdrop = options[ClipSettings], options[BackdropSettings].rgba
+    variants = [options.variant(spec) for spec in denoisers] if denoisers else [options]
+    pattern = files.output_pattern(output_name, output.FORMATS, several=len(clip.numbers) > 1)
+    _check_format(pattern, passes, resume, bool(denoisers), backdrop)
+    wanted = _wanted(pattern, clip.numbers, overwrite, resume)
+    if not wanted:
+        print(console.plain(f"Every frame of {pattern.path} is already there."))
+        return
+
+    staging.start_device(options)
+    made = [staging.create_denoiser(variant) for variant in variants]
+    shot = staging.open_shot(scene, options)
+    panels, labels = [], [*denoisers] if denoisers else [""]
+    for variant, denoiser, label in zip(variants, made, labels, strict=True):
+        matte = Matte(denoiser, staging.create_denoiser(variant)) if backdrop else None
+        renderer = staging.create_renderer(shot, variant, matte or denoiser, first_hit=bool(matte))
+        panels.append(_Panel(renderer, matte, label))
+    staging.announce()
+
+    # Files with passes hold all that the denoiser saw, so that `denoise` can repeat it from frame 0.
+    numbers = staging.with_warmup(wanted, clip.warmup, earliest=0 if passes else -math.inf)
+    runs = zip(*(staging.play(panel.renderer, shot, clip, numbers) for panel in panels), strict=True)
+    columns, rows = _grid(len(panels))
+    width, height = options[SizeSettings].pixels
+    with (
+        output.frames_to(pattern, (columns * width, rows * height), clip.fps, passes) as write,
+        console.progress_bar("Recording", len(wanted)) as advance,
+    ):
+        display = staging.metered_display(panels[0].renderer, shot, options)
+        done = 0
+        for number, images in zip(numbers, runs, strict=True):
+            if number != wanted[done]:
+                continue
+            if pattern.format == "exr":
+                write(number, panels[0].exr(images[0], passes))
+            else:
+                write(
+                    number,
+                    _tiled(
+                        [p.rgba(image, display, backdrop) for p, image in zip(panels, images, strict=True)]
+                    ),
+                )
+            if not done and (hint := staging.black_hint(display(images[0]).to_numpy(), options)):
+                console.say(hint)
+            done += 1
+            advance(done)
+    exposure = "" if pattern.format == "exr" else f" at an exposure of {display.exposure:+.2f} stops"
+    print(console.plain(f"Wrote {console.counted(len(wanted), 'frame')} to {pattern.path}{exposure}."))
+
+
+def labelled(picture: Rgba, text: str) -> Rgba:
+    """A copy with `text` on a dark plate in the top left corner."""
+    canvas = PIL.Image.fromarray(picture).copy()
+    size = max(10, canvas.height // 26)
+    pen, corner, text = PIL.ImageDraw.Draw(canvas), (size, size * 3 // 4), console.plain(text)
+    left, _, right, _ = pen.textbbox(corner, text, font_size=size)
+    pen.rounded_rectangle(
+        (left - size // 2, size // 2, right + size // 2, size * 9 // 4), size // 4, "#16181c"
+    )
+    pen.text(corner, text, "white", font_size=size)
+    return np.asarray(canvas)
+
+
+def _check_format(
+    pattern: files.Pattern, passes: bool, resume: bool, several: bool, backdrop: tuple[int, ...] | None
+) -> None:
+    form, transparent = pattern.format, backdrop is not None and not backdrop[3]
+    for clash, message in (
+        (passes and form != "exr", "--passes needs EXR. Write to a name such as out/frame_####.exr."),
+        (resume and form == "mp4", "A video cannot be resumed. Record to PNG or EXR, or add --overwrite."),
+        (several and form == "exr", "--denoisers makes a labelled picture. Record it to MP4 or PNG."),
+        (transparent and form == "mp4", "MP4 has no transparency. Give a colour, or record to PNG or EXR."),
+        (backdrop and not transparent and form == "exr", "EXR takes only --background transparent."),
+    ):
+        if clash:
+            raise UsageError(message)
+
+
+def _wanted(pattern: files.Pattern, numbers: range, overwrite: bool, resume: bool) -> Sequence[int]:
+    """The frames to write, once it is clear that they may be."""
+    if overwrite and resume:
+        raise UsageError("--overwrite replaces frames and --resume keeps them. Give only one.")
+    if pattern.format == "mp4":
+        files.claim([pattern.path], overwrite)
+        return numbers
+    wanted = [number for number in numbers if not pattern[number].is_file()] if resume else numbers
+    files.claim(
+        (pattern[number] for number in wanted), overwrite, "--overwrite to replace it or --resume to keep it"
+    )
+    return wanted
+
+
+def _grid(count: int) -> tuple[int, int]:
+    """Columns and rows: up to three panels stand in a row, and more make a block."""
+    columns = count if count <= 3 else math.ceil(math.sqrt(count))
+    return columns, math.ceil(count / columns)
+
+
+def _tiled(pictures: list[Rgba]) -> Rgba:
+    if len(pictures) == 1:
+        return pictures[0]
+    columns, rows = _grid(len(pictures))
+    blank = np.broadcast_to(np.array([0, 0, 0, 255], np.uint8), pictures[0].shape)
+    cells = pictures + [blank] * (columns * rows - len(pictures))
+    return np.vstack([np.hstack(cells[start : start + columns]) for start in range(0, len(cells), columns)])

@@ -1,0 +1,160 @@
+"""The operating system's window, with Dear ImGui in it and the picture as its backdrop."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+from typing import Any
+
+# imgui_bundle goes first: it points the glfw package at the copy of the library that it is linked to.
+from imgui_bundle import imgui  # isort: skip
+
+import glfw
+import numpy as np
+
+from denoise.errors import UsageError
+from tracer.app.encoding import Rgba
+
+FONT_SIZE = 15
+ACCENT = (0.98, 0.72, 0.33)
+
+
+class Window:
+    """Use it in a `with` block, and draw each frame inside `frame()`."""
+
+    def __init__(self, size: tuple[int, int], title: str) -> None:
+        try:
+            self._handle = _open(size, title)
+        except glfw.GLFWError:
+            glfw.terminate()
+            raise UsageError(
+                "No window can be opened: there is no display, or it lacks OpenGL 3.2. "
+                "`hushlight record SCENE -o clip.mp4` needs neither."
+            ) from None
+        from OpenGL import GL  # after the check above: a machine without a display may lack the library
+
+        self._gl, self._title = GL, title
+        self._texture, self._texture_shape = GL.glGenTextures(1), (0, 0)
+        self.dropped: list[str] = []
+        """Files that were dropped on the window. The reader empties it."""
+        on_drop: Any = lambda _, paths: self.dropped.extend(paths)  # noqa: E731 (glfw mistypes it)
+        glfw.set_drop_callback(self._handle, on_drop)
+        imgui.create_context()
+        imgui.get_io().set_ini_filename("")
+        # Windows and X11 measure windows in pixels; macOS and Wayland scale them for us.
+        points = glfw.get_window_size(self._handle)[0] / max(self.pixels[0], 1)
+        _style(glfw.get_window_content_scale(self._handle)[0] * points)
+        imgui.backends.glfw_init_for_opengl(ctypes.cast(self._handle, ctypes.c_void_p).value or 0, True)
+        imgui.backends.opengl3_init("#version 150")
+
+    def __enter__(self) -> "Window":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        imgui.backends.opengl3_shutdown()
+        imgui.backends.glfw_shutdown()
+        imgui.destroy_context()
+        glfw.terminate()
+
+    @property
+    def pixels(self) -> tuple[int, int]:
+        width, height = glfw.get_framebuffer_size(self._handle)
+        return width, height
+
+    def is_open(self) -> bool:
+        """Takes in events, and waits for as long as the window is minimised."""
+        glfw.poll_events()
+        while not glfw.window_should_close(self._handle):
+            if all(self.pixels) and not glfw.get_window_attrib(self._handle, glfw.ICONIFIED):
+                return True
+            glfw.wait_events_timeout(0.2)
+        return False
+
+    def close(self) -> None:
+        glfw.set_window_should_close(self._handle, True)
+
+    def set_title(self, title: str) -> None:
+        if title != self._title:
+            self._title = title
+            glfw.set_window_title(self._handle, title)
+
+    def show(self, picture: Rgba) -> None:
+        """Makes `picture` the backdrop, stretched over the window."""
+        gl, (height, width) = self._gl, picture.shape[:2]
+        gl.glBindTexture(gl.GL_TEXTURE_2D, self._texture)
+        if self._texture_shape != (height, width):
+            self._texture_shape = height, width
+            gl.glTexImage2D(
+                gl.GL_TEXTURE_2D, 0, gl.GL_RGBA8, width, height, 0, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, None
+            )
+            for name in (gl.GL_TEXTURE_MIN_FILTER, gl.GL_TEXTURE_MAG_FILTER):
+                gl.glTexParameteri(gl.GL_TEXTURE_2D, name, gl.GL_LINEAR)
+            for name in (gl.GL_TEXTURE_WRAP_S, gl.GL_TEXTURE_WRAP_T):
+                gl.glTexParameteri(gl.GL_TEXTURE_2D, name, gl.GL_CLAMP_TO_EDGE)
+        pixels = np.ascontiguousarray(picture)
+        gl.glTexSubImage2D(gl.GL_TEXTURE_2D, 0, 0, 0, width, height, gl.GL_RGBA, gl.GL_UNSIGNED_BYTE, pixels)
+
+    @contextmanager
+    def frame(self) -> Iterator[None]:
+        imgui.backends.opengl3_new_frame()
+        imgui.backends.glfw_new_frame()
+        imgui.new_frame()
+        if all(self._texture_shape):
+            backdrop = imgui.ImTextureRef(int(self._texture))
+            imgui.get_background_draw_list().add_image(backdrop, (0, 0), imgui.get_io().display_size)
+        yield
+        imgui.render()
+        self._gl.glViewport(0, 0, *self.pixels)
+        self._gl.glClearColor(0.07, 0.075, 0.085, 1)
+        self._gl.glClear(self._gl.GL_COLOR_BUFFER_BIT)
+        imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
+        glfw.swap_buffers(self._handle)
+
+
+def _open(size: tuple[int, int], title: str) -> Any:
+    glfw.ERROR_REPORTING = "raise"
+    glfw.init()
+    for hint, value in (
+        (glfw.CONTEXT_VERSION_MAJOR, 3),
+        (glfw.CONTEXT_VERSION_MINOR, 2),
+        (glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE),
+        (glfw.OPENGL_FORWARD_COMPAT, True),
+        (glfw.SCALE_TO_MONITOR, True),
+        (glfw.DEPTH_BITS, 0),
+        (glfw.STENCIL_BITS, 0),
+    ):
+        glfw.window_hint(hint, value)
+    handle = glfw.create_window(*size, title, None, None)
+    glfw.make_context_current(handle)
+    glfw.ERROR_REPORTING = (
+        "ignore"  # what is left are features that a platform lacks, such as window positions
+    )
+    glfw.swap_interval(1)
+    return handle
+
+
+def _style(scale: float) -> None:
+    font = resources.files("imgui_bundle") / "assets" / "fonts" / "Roboto" / "Roboto-Regular.ttf"
+    imgui.get_io().fonts.add_font_from_file_ttf(str(font), FONT_SIZE)
+    style, part = imgui.get_style(), imgui.Col_
+    style.window_rounding = style.popup_rounding = 6
+    style.frame_rounding = style.grab_rounding = 3
+    style.window_border_size = 0
+    style.window_padding, style.item_spacing = imgui.ImVec2(10, 8), imgui.ImVec2(8, 5)
+    style.scale_all_sizes(scale)
+    style.font_scale_dpi = scale
+    for color, parts in (
+        ((0.075, 0.08, 0.095, 0.9), (part.window_bg, part.menu_bar_bg)),
+        ((0.09, 0.095, 0.11, 0.98), (part.popup_bg,)),
+        ((1, 1, 1, 0.08), (part.frame_bg, part.button, part.header)),
+        ((1, 1, 1, 0.16), (part.frame_bg_hovered, part.button_hovered, part.header_hovered)),
+        (
+            (*ACCENT, 0.3),
+            (part.frame_bg_active, part.button_active, part.header_active, part.text_selected_bg),
+        ),
+        ((*ACCENT, 0.55), (part.slider_grab,)),
+        ((*ACCENT, 1), (part.check_mark, part.slider_grab_active)),
+        ((0.62, 0.64, 0.68, 1), (part.text_disabled,)),
+    ):
+        for one in parts:
+            style.set_color_(one, imgui.ImVec4(*color))
