@@ -3,8 +3,10 @@
 import re
 import stat
 import unicodedata
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from scenes import limits
 from scenes.errors import SceneError
@@ -25,9 +27,16 @@ def check_regular(path: Path) -> None:
 
 
 def read(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
     check_regular(path)
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise SceneError(f"the file cannot be read ({error.strerror}); check its permissions") from None
 

@@ -21,7 +21,8 @@ LIBRARY_NAME = re.compile(r'\S.*?(?:\.mtl"?(?= )|$)', re.IGNORECASE)
 
 def read_obj(path: Path) -> Scene:
     """A scene with one node for each material of each object or group."""
-    records = parse(files.read(path))
+    with files.opened(path) as file:
+        records = parse(file)
     if any(statement.keyword in WITHOUT_AREA for statement in records.statements):
         warn(f"{path}: points, lines and free-form geometry are skipped; only faces are rendered")
     scene = Scene(path.stem)

@@ -23,9 +23,9 @@ def material_from(definition: Definition) -> Material:
     fields = _plastic(definition, model)
     fields.update(alpha=alpha, alpha_mode="blend" if alpha < 1 else "opaque")
     if definition.from_blender:
-        fields |= _blender(definition, model)
+        return Material(definition.name, **fields | _physical(definition) | _blender(definition, model))
     # Maya writes model 4 for every material, so it counts as glass only where light is let through.
-    elif model in REFRACTION or (model in THIN_GLASS and alpha < 1):
+    if model in REFRACTION or (model in THIN_GLASS and alpha < 1):
         fields |= _glass(definition, model)
     elif model in REFLECTION and max(definition.color("ks", 0)) > max(fields["base_color"]):
         fields |= {"base_color": definition.color("ks", 0), "metallic": 1, "roughness": 0}
@@ -69,13 +69,17 @@ def _glass(definition: Definition, model: int) -> dict[str, Any]:
 
 def _blender(definition: Definition, model: int) -> dict[str, Any]:
     """Undo what Blender's exporter does to a Principled BSDF."""
-    fields = {"metallic": definition.number("ka", 0, 1) if model in BLENDER_METAL else 0}
-    if "ns" in definition:
-        fields["roughness"] = 1 - math.sqrt(definition.number("ns", 0, 1000) / 1000)
-    if "pr" in definition:
-        fields["transmission"] = definition.number("tf", 0, 1)
-        fields["solid"] = fields["transmission"] > 0
-    return fields
+    if "pr" in definition:  # The PBR fields are on: Tf is then transmission, and Pc four times the coat.
+        transmission = definition.number("tf", 0, 1)
+        return {
+            "transmission": transmission,
+            "solid": transmission > 0,
+            "clearcoat": definition.number("pc", 0, 4) / 4,
+        }
+    return {
+        "metallic": definition.number("ka", 0, 1) if model in BLENDER_METAL else 0,
+        "roughness": 1 - math.sqrt(definition.number("ns", 250, 1000) / 1000),
+    }
 
 
 def _physical(definition: Definition) -> dict[str, Any]:

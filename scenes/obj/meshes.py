@@ -1,6 +1,7 @@
 """OBJ's faces, whose corners index positions, UVs and normals separately, as meshes."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,10 @@ def labels(records: Records, *keywords: str) -> tuple[list[str], Integers]:
 def build_meshes(records: Records, materials: Callable[[list[str]], list[Material]]) -> Iterator[Mesh]:
     """One mesh for each object or group and material, named after the group. `materials` looks up names."""
     positions = finite("positions", records.vertices[:, :3], (None, 3), np.float32, limits.LARGEST_COORDINATE)
-    corners = records.corners[triangulate(positions, records.corners[:, VERTEX], records.face_sizes)]
+    corners = records.corners
+    if records.face_sizes.max() > 3:
+        corners = corners[triangulate(positions, corners[:, VERTEX], records.face_sizes)]
+    corners = corners.reshape(-1, 3, 3)
     faces = np.repeat(np.arange(len(records.face_sizes), dtype=np.int32), records.face_sizes - 2)
     normals = _with_smoothed_normals(records, positions, corners, faces)
     # The extra last row is what `ABSENT` indexes.
@@ -40,7 +44,7 @@ def build_meshes(records: Records, materials: Callable[[list[str]], list[Materia
     group_names, groups = labels(records, "o", "g")
     material_names, uses = labels(records, "usemtl")
     surfaces = materials(material_names)
-    smooth = (corners[..., NORMAL] != ABSENT).all(axis=1)
+    smooth = _have_normals(corners)
     parts = (groups[faces].astype(np.int64) * len(surfaces) + uses[faces]) * 2 + smooth
     order = np.argsort(parts, kind="stable")
     boundaries = np.flatnonzero(np.diff(parts[order])) + 1
@@ -48,8 +52,11 @@ def build_meshes(records: Records, materials: Callable[[list[str]], list[Materia
 
     scratch = np.empty(len(positions), np.int32)
     for members in np.split(order, boundaries):
-        first = members[0]
-        unique, triangles = _weld(corners[members].reshape(-1, 3), scratch)
+        first, last = members[[0, -1]]
+        in_a_row = last - first + 1 == len(members)
+        unique, triangles = _weld(
+            corners[slice(first, last + 1) if in_a_row else members].reshape(-1, 3), scratch
+        )
         material = surfaces[uses[faces[first]]]
         yield Mesh(
             positions[unique[:, VERTEX]],
@@ -60,6 +67,11 @@ def build_meshes(records: Records, materials: Callable[[list[str]], list[Materia
             colors=None if colors is None or material.base_color_texture else colors[unique[:, VERTEX]],
             name=group_names[groups[faces[first]]],
         )
+
+
+def _have_normals(corners: Integers) -> NDArray[np.bool_]:
+    first, second, third = corners[..., NORMAL].T != ABSENT
+    return np.asarray(first & second & third)
 
 
 def _colors(given: Floats) -> Floats | None:
@@ -77,7 +89,7 @@ def _with_smoothed_normals(records: Records, positions: Floats, corners: Integer
     """The file's normals, then new ones for smoothing groups that have none. Enters those in `corners`."""
     names, groups = labels(records, "s")
     in_a_group = np.array([name.lower() not in FLAT for name in names])[groups[faces]]
-    chosen = np.flatnonzero(in_a_group & (corners[..., NORMAL] == ABSENT).any(axis=1))
+    chosen = np.flatnonzero(in_a_group & ~_have_normals(corners))
     if not len(chosen):
         return records.normals
     keys = np.column_stack([corners[chosen, :, VERTEX].ravel(), np.repeat(groups[faces[chosen]], 3)])
@@ -94,11 +106,12 @@ def _weld(keys: Integers, scratch: Integers) -> tuple[Integers, Integers]:
     rows = np.arange(len(keys), dtype=np.int32)
     scratch[keys[:, 0]] = rows
     twins = scratch[keys[:, 0]]
-    seams = np.flatnonzero(np.logical_or.reduce([column[twins] != column for column in keys.T[1:]]))
+    seams = np.flatnonzero(reduce(np.logical_or, (column[twins] != column for column in keys.T[1:])))
     if len(seams):
         ranks: NDArray[Any] = keys[seams, 0].astype(np.int64)
         for column in keys[seams].T[1:]:
             _, first, ranks = np.unique((ranks << 32) + column, return_index=True, return_inverse=True)
         twins[seams] = seams[first[ranks]]
     kept = twins == rows
-    return keys[kept], (np.cumsum(kept, dtype=np.int32) - 1)[twins]
+    rows[kept] = np.arange(np.count_nonzero(kept), dtype=np.int32)
+    return keys[kept], rows[twins]

@@ -19,8 +19,6 @@ def triangulate(positions: Floats, vertices: Integers, sizes: Integers) -> Integ
     apex = np.repeat(first_corner, counts)
     second = np.arange(len(apex), dtype=np.int32) + np.repeat(first_corner - first_triangle + 1, counts)
     triangles = np.column_stack([apex, second, second + 1])
-    if len(triangles) == len(sizes):
-        return triangles
 
     # A fan covers its polygon exactly if none of its triangles faces the other way.
     a, b, c = (positions[vertices[corner]] for corner in triangles.T)

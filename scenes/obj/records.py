@@ -6,7 +6,7 @@ Vertices and faces, nearly all of a file, are parsed a block of lines at a time,
 import codecs
 import re
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ BLOCK_BYTES = 1 << 20
 NEWLINE, SPACE, SLASH = b"\n /"
 ABSENT = -1
 NAMED_STATEMENT = re.compile(rb"\n(o|g|s|usemtl|mtllib|l|p|curv|surf)(?: +([^\n]*))?(?=\n)")
-END_OF_STATEMENT = re.compile(rb"(?<![\\\r\n])[\r\n]+")
 CONTINUED_LINE = re.compile(rb"(?m)^ *[vf][^#\n]*\\\n(?:[^\n]*\\\n)*[^\n]*")
 
 
@@ -47,14 +46,13 @@ class Records:
     statements: list[Statement]
 
 
-def parse(data: bytes) -> Records:
+def parse(file: BinaryIO) -> Records:
     parser = _Parser()
-    start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
-    while start < len(data):
-        end = END_OF_STATEMENT.search(data, start + BLOCK_BYTES)
-        stop = end.end() if end else len(data)
-        parser.feed(_tidied(data[start:stop]))
-        start = stop
+    while block := bytearray(file.read(BLOCK_BYTES)):
+        block += file.readline()
+        while block.endswith((b"\\\n", b"\\\r\n")) and (continuation := file.readline()):
+            block += continuation
+        parser.feed(_tidied(bytes(block).removeprefix(codecs.BOM_UTF8)))
     return parser.finish()
 
 

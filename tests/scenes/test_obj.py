@@ -183,6 +183,8 @@ def test_blenders_materials_come_back_as_they_were(load):
         mtl="# Blender 4.2 MTL File\nnewmtl paint\nNs 250\nKa 0.75 0.75 0.75\nKs 0.5 0.5 0.5\nillum 3"
     )
     assert (mesh.material.roughness, mesh.material.metallic, mesh.material.specular) == (0.5, 0.75, 1)
+    (mesh,) = load(mtl="# Blender 5.0.1 MTL File\nnewmtl paint\nillum 3\nPr 0.3\nPm 0.6\nPc 2")
+    assert (mesh.material.roughness, mesh.material.metallic, mesh.material.clearcoat) == (0.3, 0.6, 0.5)
 
 
 def test_separate_maps_are_packed(load):
