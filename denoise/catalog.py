@@ -13,14 +13,18 @@ if TYPE_CHECKING:
 _BUILT_IN = {
     "none": ("baselines.Raw", "The samples as they are, with the holes of 0.5 spp filled"),
     "accumulate": ("baselines.Accumulate", "The mean of the frames since anything last moved"),
+    "spatial": ("svgf.Spatial", "The variance-guided filter on each frame alone; cannot ghost"),
+    "nlm": ("nlm.NonLocalMeans", "Guided non-local means on each frame alone; cannot ghost"),
     "svgf": ("svgf.SVGF", "Variance-guided filtering over space and time, with a fixed blend"),
     "asvgf": ("svgf.ASVGF", "SVGF that measures where light has changed: sharp, steady and quick"),
+    "oidn": ("oidn.OpenImageDenoise", "Intel Open Image Denoise, a network for single frames; an extra"),
 }
 
 NAMES = {name: description for name, (_, description) in _BUILT_IN.items()}
 """Each built-in denoiser's one-line description, in the order of menus and digit keys."""
 
 DEFAULT = "asvgf"
+QUALITIES = ("fast", "balanced", "high")
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class DenoiserSettings(Settings):
     quality: str = setting(
         "balanced",
         "How many signals are filtered apart, in how many passes. Higher costs time and memory.",
-        choices=("fast", "balanced", "high"),
+        choices=QUALITIES,
     )
     stability: float = setting(
         0.8,

@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 
 from denoise import device
+from denoise.catalog import QUALITIES
 from denoise.channels import SIGNALS
 from denoise.denoiser import Denoiser
 from denoise.frame import Frame, strata
 from denoise.image import Image
 from denoise.packing import uvec2, uvec4
-from denoise.stages import antialias, atrous, gradient, reflection, reproject, variance
+from denoise.stages import antialias, atrous, gradient, reflection, reproject, variance, views
 
 SHORTEST_HISTORY, LONGEST_HISTORY = 4, 60  # frames, at stability 0 and 1
+
+_SHAPE = {"emission", "samples", "albedo", "specular_albedo", "normal", "roughness", "depth"}
+_MOVEMENT = {"motion", "previous_depth", "hit_distance", "object_id"}
 
 
 @dataclass(frozen=True)
@@ -20,51 +24,72 @@ class Quality:
     taps: int  # along each axis, with which anti-aliasing reads its history
 
 
-QUALITIES = {"fast": Quality(1, 4, 4), "balanced": Quality(3, 5, 6), "high": Quality(3, 6, 8)}
-
-
 class SVGF(Denoiser):
     """Blends each frame into its history at a fixed rate, then filters as far as the noise asks for."""
 
     name = "svgf"
-    requires = frozenset(
-        {*SIGNALS, "emission", "samples", "albedo", "specular_albedo", "normal", "roughness", "depth"}
-        | {"motion", "previous_depth", "hit_distance", "object_id"}
-    )
+    requires = frozenset({*SIGNALS, *_SHAPE, *_MOVEMENT})
+    qualities = (Quality(1, 4, 4), Quality(3, 5, 6), Quality(3, 6, 8))  # fast, balanced, high
 
     def allocate(self, size: tuple[int, int]) -> None:
-        self._quality = QUALITIES[self.settings.quality]
+        self._quality = self.qualities[QUALITIES.index(self.settings.quality)]
         shape = size[1], size[0]
         self._history = device.array(uvec4, (self._quality.signals, *shape))
         self._scratch = device.array(uvec2, (2 * self._quality.signals, *shape))
         self._guides = device.array(uvec4, shape)
         self._change = device.array(uvec2, (2, *(strata(size) if "gradient" in self.requires else (1, 1))))
         self.image, self._previous = Image(size), Image(size)
+        self._views: dict[str, Image] = {}
 
     def denoise(self, frame: Frame, cut: bool) -> Image:
-        planes, history, guides, scratch = frame.planes, self._history, self._guides, self._scratch
-        quality, change = self._quality, self._change
-        blend = 1 / (SHORTEST_HISTORY * (LONGEST_HISTORY / SHORTEST_HISTORY) ** self.settings.stability)
-        focal = frame.size[1] if frame.view is None or frame.view.orthographic else frame.view.intrinsics[1]
         adaptive = "gradient" in self.requires and frame.gradient_samples is not None
-        self._measured = measured = adaptive and frame.scene_changed and not cut
-        self.image, self._previous = self._previous, self.image
-
-        if measured:
-            gradient.estimate(frame.gradient_samples, scratch, change)
-        reproject.accumulate(
-            *(planes, history, guides, change, quality.signals, int(cut), int(measured), blend),
-            *(frame.pre_exposure, focal, *reflection.epipole(frame), scratch),
-        )
-        deviations = variance.ADAPTIVE_CLAMP_DEVIATIONS if adaptive else variance.CLAMP_DEVIATIONS
-        variance.mend(planes, scratch, quality.signals, deviations, history, guides)
-        side = atrous.filter_signals(planes, history, guides, quality.passes, focal, scratch)
-        antialias.resolve(
-            *(planes, scratch, side, history, change, self._previous.pixels, quality.signals, quality.taps),
-            *(int(cut), int(frame.scene_changed), int(measured), blend),
-            *(float(frame.view is not None), *frame.jitter, self.image.pixels),
-        )
+        self._measured = adaptive and frame.scene_changed and not cut
+        if self._measured:
+            gradient.estimate(frame.gradient_samples, self._scratch, self._change)
+        self._accumulate(frame, cut)
+        self._mend(frame, adaptive)
+        self._side = self._filter(frame)
+        self._resolve(frame, cut)
         return self.image
+
+    def views(self) -> dict[str, Image]:
+        if self._layout is None:
+            return {}
+        for name, (kind, signal) in views.offered(self._quality.signals, "gradient" in self.requires).items():
+            image = self._views[name] = self._views.get(name) or Image(self.image.size)
+            sources = self._history, self._scratch, self._side, self._change, int(self._measured)
+            views.draw(*sources, kind, signal, LONGEST_HISTORY, image.pixels)
+        return dict(self._views)
+
+    @property
+    def _blend(self) -> float:
+        """The share of its history that a pixel forgets in a frame, if nothing has changed."""
+        return float((SHORTEST_HISTORY / LONGEST_HISTORY) ** self.settings.stability / SHORTEST_HISTORY)
+
+    def _accumulate(self, frame: Frame, cut: bool) -> None:
+        past = self._history, self._guides, self._change, self._quality.signals
+        rules = int(cut), int(self._measured), self._blend, frame.pre_exposure
+        lens = focal_length(frame), *reflection.epipole(frame)
+        reproject.accumulate(frame.planes, *past, *rules, *lens, self._scratch)
+
+    def _mend(self, frame: Frame, adaptive: bool) -> None:
+        deviations = variance.ADAPTIVE_CLAMP_DEVIATIONS if adaptive else variance.CLAMP_DEVIATIONS
+        signals = self._quality.signals
+        variance.mend(frame.planes, self._scratch, signals, deviations, self._history, self._guides)
+
+    def _filter(self, frame: Frame) -> int:
+        """Returns the plane of the scratch buffer that holds the filtered image."""
+        sources = frame.planes, self._history, self._guides
+        return atrous.filter_signals(*sources, self._quality.passes, focal_length(frame), self._scratch)
+
+    def _resolve(self, frame: Frame, cut: bool) -> None:
+        self.image, self._previous = self._previous, self.image
+        sources = frame.planes, self._scratch, self._side, self._history, self._change, self._previous.pixels
+        rules = int(cut), int(frame.scene_changed), int(self._measured), self._blend
+        jitter = float(frame.view is not None), *frame.jitter
+        antialias.resolve(
+            *sources, self._quality.signals, self._quality.taps, *rules, *jitter, self.image.pixels
+        )
 
 
 class ASVGF(SVGF):
@@ -75,3 +100,18 @@ class ASVGF(SVGF):
 
     name = "asvgf"
     requires = SVGF.requires | {"gradient"}
+
+
+class Spatial(SVGF):
+    """SVGF's filter on each frame alone, so it cannot ghost."""
+
+    name = "spatial"
+    requires = frozenset({*SIGNALS, *_SHAPE})
+
+    def denoise(self, frame: Frame, cut: bool) -> Image:
+        return super().denoise(frame, True)
+
+
+def focal_length(frame: Frame) -> float:
+    """In pixels. Without a perspective camera, that of a field of view of 53°."""
+    return frame.size[1] if frame.view is None or frame.view.orthographic else frame.view.intrinsics[1]

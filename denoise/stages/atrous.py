@@ -8,7 +8,7 @@ is lost. The variance is that of the mean, so the filter narrows as history grow
 from denoise.compiler import DeviceArray, Static, func, kernel, ti
 from denoise.frame import Planes, emitted
 from denoise.packing import pack_color, vec2, vec3, vec4
-from denoise.stages.guides import Guides, clamp, inside, unpack_guide
+from denoise.stages.guides import Guide, Guides, clamp, inside, unpack_guide
 from denoise.stages.signals import (
     ALBEDO_FLOOR,
     GLOSSY,
@@ -69,6 +69,16 @@ def filter_signals(
 
 
 @func
+def plane_weight(here: Guide, there: Guide, offset: vec2, reach: ti.f32, focal: ti.f32) -> ti.f32:
+    """1 for a tap on the centre's plane, falling to 0 off it. `offset` and `reach` are in pixels."""
+    rise = abs(here.slope[0]) + abs(here.slope[1])
+    scale = 1.0 / (reach * (DEPTH_TOLERANCE / focal + SLOPE_TOLERANCE * rise) + _DEPTH_ROUNDING)
+    off_plane = there.nearness * (1.0 / here.nearness) - 1.0 - here.slope.dot(offset)
+    off_plane = clamp(off_plane * scale, -1.0, 1.0)
+    return 1.0 - off_plane * off_plane
+
+
+@func
 def _tap(
     history: Static, scratch: Static, first: Static, signal: ti.i32, side: ti.i32, y: ti.i32, x: ti.i32
 ) -> vec4:
@@ -115,9 +125,6 @@ def _filter(
         totals = [vec4(centers[s]) for s in ti.static(range(count))]
         weights = [1.0 for s in ti.static(range(count))]
         if here.nearness > 0.0:
-            depth = 1.0 / here.nearness
-            rise = abs(here.slope[0]) + abs(here.slope[1])
-            depth_scale = 1.0 / (step * (DEPTH_TOLERANCE / focal + SLOPE_TOLERANCE * rise) + _DEPTH_ROUNDING)
             relief = _grown(1.0 + NORMAL_CONFIDENCE * here.confidence, NORMAL_SHARPNESS_GROWTH, level)
             lobe = here.roughness * here.roughness + LOBE_FLOOR
             reach = step / (LOBE_REACH * lobe * focal)
@@ -130,9 +137,8 @@ def _filter(
                     row, column = y + dy * step, x + dx * step
                     if inside(guides, row, column) & ((dy != 0) | (dx != 0)):
                         there = unpack_guide(guides[row, column])
-                        off_plane = there.nearness * depth - 1.0 - here.slope.dot(vec2(dx, dy)) * step
-                        off_plane = clamp(off_plane * depth_scale, -1.0, 1.0)
-                        shared = (1.0 - off_plane * off_plane) * there.confidence / here.confidence
+                        shared = plane_weight(here, there, vec2(dx, dy) * step, step, focal)
+                        shared *= there.confidence / here.confidence
                         turn = there.normal - here.normal
                         bend = turn.dot(turn) * relief
                         for s in ti.static(range(count)):
