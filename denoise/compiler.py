@@ -44,6 +44,9 @@ DeviceArray: TypeAlias = Any  # what `allocate` returns
 Static: Any = ti.template()
 """Annotates a parameter that is bound at compile time: a flag, a function, or an array in a `func`."""
 
+WIDE_ARCHES = {ti.cuda}
+"""Where vectors are kept whole. It works on the CPU too, but is slower there."""
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ARITHMETIC = {"expr_add", "expr_sub", "expr_mul", "expr_truediv", "expr_min", "expr_max"}
 _allocated: weakref.WeakSet[DeviceArray] = weakref.WeakSet()
@@ -141,7 +144,7 @@ class _Launcher:
         config = program.config()
         with ExitStack() as stack:
             stack.enter_context(_quick_translation())
-            if self._wide and config.arch in (ti.cuda, ti.x64):
+            if self._wide and config.arch in WIDE_ARCHES:
                 stack.enter_context(_wide_vectors(config))
             definition = self._kernel.compiled_kernels[self._kernel.ensure_compiled(*arguments)]
             return definition, program.compile_kernel(config, program.get_device_caps(), definition)

@@ -4,7 +4,8 @@ One array of 16-byte records holds nodes and triangles, three records each.
 
     node      left centre x, y, z (f32) | left link
               right centre x, y, z      | right link
-              half extents x, y, z: the left child's in the upper 16 bits, the right's in the lower | -
+              half extents x, y, z: the left child's in the upper 16 bits, the right's in the lower | 0
+              (the 0 serves as the start of every ray, which makes the record one whole load)
 
     triangle  first vertex x, y, z | index among the scene's triangles
               first edge           | size (upper 16 bits of a float), traits (lower 16)

@@ -57,10 +57,10 @@ def _ray(origin: vec3, direction: vec3) -> _Ray:
 
 
 @func
-def _span(ray: Static, center: vec3, half: vec3, reach: ti.f32) -> vec2:
+def _span(ray: Static, center: vec3, half: vec3, start: ti.f32, reach: ti.f32) -> vec2:
     """Where the ray enters and leaves a box."""
     middle, radius = center * ray.inverse + ray.shift, half * abs(ray.inverse)
-    return vec2(ti.max(largest(middle - radius), 0.0), ti.min(smallest(middle + radius), reach))
+    return vec2(ti.max(largest(middle - radius), start), ti.min(smallest(middle + radius), reach))
 
 
 @func
@@ -122,8 +122,8 @@ def traverse(
                         break
                     left, right, halves = bvh[link], bvh[link + 1], bvh[link + 2]
                     # The right child's bits only enlarge the left's half extents a little.
-                    first = _span(ray, xyz(left), xyz(halves), reach)
-                    second = _span(ray, xyz(right), xyz(halves << 16), reach)
+                    first = _span(ray, xyz(left), xyz(halves), as_float(halves[3]), reach)
+                    second = _span(ray, xyz(right), xyz(halves << 16), as_float(halves[3]), reach)
                     in_first, in_second = first[0] <= first[1], second[0] <= second[1]
                     swap = in_second & ((second[0] < first[0]) | (not in_first))
                     link = signed(ti.select(swap, right[3], left[3]))

@@ -14,6 +14,7 @@ from tracer.shading.surface import patch_at, surface_at
 from tracer.vectors import TINY, dot, largest
 
 _SKY_DISTANCE = 1e6  # the hit distance of a ray that leaves the scene, in metres
+_BLOCK = 256  # threads; on CUDA two blocks must fit a multiprocessor, which caps their registers
 
 
 @kernel
@@ -37,6 +38,7 @@ def arrive(
     paths: Records,
 ) -> None:
     """`section` is GUIDE or PATH. `whole` says that the rays stopped at any blended surface."""
+    ti.loop_config(block_dim=_BLOCK)
     for number in range(lists.length(queues, stage)):
         assets = ti.static(Assets(triangles, vertices, table, texels))
         lights = ti.static(Lights(summary, emitters, tree, sky_words, openings))

@@ -15,6 +15,7 @@ from tracer.shading.surface import NOTHING, ROUGH, departure, glass_share
 from tracer.vectors import dot, mean, reflected, unit
 
 _SIDE_DIMENSION = 1000  # beyond those of any bounce
+_BLOCK = 256  # threads; on CUDA two blocks must fit a multiprocessor, which caps their registers
 
 
 @kernel
@@ -35,6 +36,7 @@ def guide(
     planes: Planes,
 ) -> None:
     """Every surface on the way writes the guides, so glass with nothing behind it keeps its own."""
+    ti.loop_config(block_dim=_BLOCK)
     for number in range(lists.length(queues, stage)):
         at = lists.path_at(queues, stage, number)
         x, y = camera.pixel_of(first + state.slot_of(at), planes.shape[2])

@@ -25,6 +25,7 @@ _LEAST_SURVIVAL = 0.15
 _LAST_SURVIVAL = 0.2  # after the last surface a ray can only find light, which light sampling mostly has
 _SURE_DENSITY = 2.0  # unless the lobe is at least this narrow
 _WIDEST_CONE = 0.1  # radians; after a diffuse bounce textures are read at coarse levels
+_BLOCK = 256  # threads; on CUDA two blocks must fit a multiprocessor, which caps their registers
 
 
 @kernel
@@ -52,6 +53,7 @@ def scatter(
     chains: Records,
 ) -> None:
     """Reads the paths of stage `source`, and fills the lists of `stage`. From START, it begins `sample`."""
+    ti.loop_config(block_dim=_BLOCK)
     for number in range(lists.length(queues, source)):
         assets = ti.static(Assets(triangles, vertices, table, texels))
         lights = ti.static(Lights(summary, emitters, tree, sky_words, openings))
