@@ -1,0 +1,236 @@
+"""Our denoisers beside OIDN and OptiX, on the same samples: python -m benchmarks.denoisers
+
+Needs HUSHLIGHT_ASSETS, PyTorch and the `peers` extra. OptiX runs only on CUDA.
+"""
+
+import hashlib
+import os
+import statistics
+import tempfile
+import time as clock
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import typer
+
+import scenes
+from benchmarks import peer_denoisers as peers
+from denoise import catalog, device, metrics
+from denoise.image import Image
+from tracer import Renderer
+
+FPS = 60
+PAIRS = (31, 45, 75)
+"""The second frame of each scored pair. The pans turn around at frame 60."""
+CUT = 30  # the frame at which the clip "cut" starts
+RATES = (0.5, 1, 2, 4)
+OURS = {
+    "none": ("none", {}),
+    "spatial": ("spatial", {}),
+    "nlm": ("nlm", {}),
+    "svgf fast": ("svgf", {"quality": "fast"}),
+    "svgf": ("svgf", {}),
+    "asvgf fast": ("asvgf", {"quality": "fast"}),
+    "asvgf": ("asvgf", {}),
+    "asvgf high": ("asvgf", {"quality": "high"}),
+}
+OPTIX, OIDN_HIGH, OIDN_SMOOTH = "OptiX temporal", "OIDN high", "OIDN high, anti-aliased guides"
+CLIPS = {  # file, whether it is lit by the sunset
+    "sponza": ("sponza/sponza.gltf", True),
+    "classroom": ("classroom/classroom.glb", True),
+    "living-room": ("living-room/living-room.glb", True),
+    "staircase2": ("staircase2/staircase2.glb", False),
+    "gallery": (None, False),
+    "cut": ("sponza/sponza.gltf", True),
+}
+
+Pictures = dict[int, Any]  # by frame
+
+
+@dataclass(frozen=True)
+class Score:
+    psnr: float
+    temporal: float
+    energy: float
+
+
+def load(clip: str) -> scenes.Scene:
+    file, sunset = CLIPS[clip]
+    assets = Path(os.environ["HUSHLIGHT_ASSETS"])
+    scene = scenes.load(assets / "scenes" / file if file else clip)
+    if sunset:
+        scene.environment = scenes.load_environment(assets / "env/venice_sunset_1k.hdr")
+    return scene
+
+
+def references(renderer: Renderer, frame: int, spp: int, cache: Path) -> Any:
+    """Two independent references and their mean emission, as (3, height, width, 3).
+
+    The cache's key is a one-sample picture, so a change to the scene or the tracer makes new ones.
+    """
+    probe = renderer.reference(frame / FPS, 1, seed=1).to_numpy()
+    path = cache / f"{hashlib.sha256(probe.tobytes()).hexdigest()[:16]}-{renderer.size[0]}-{spp}.npy"
+    if not path.exists():
+        emission = [Image(renderer.size) for _ in range(2)]
+        pair = [renderer.reference(frame / FPS, spp, seed=k + 1, emission=emission[k]) for k in range(2)]
+        images = [image.to_numpy() for image in pair + emission]
+        cache.mkdir(parents=True, exist_ok=True)
+        np.save(path.with_suffix(".partial.npy"), [*images[:2], (images[2] + images[3]) / 2])
+        path.with_suffix(".partial.npy").replace(path)
+    return np.load(path)
+
+
+def play(renderer: Renderer, helper: Renderer, first: int, scored: list[int]) -> dict[str, Pictures]:
+    """The scored frames of every denoiser; at rates other than 1 spp, of `asvgf` and the peers."""
+    names = OURS if renderer.settings.spp == 1 else ["asvgf"]
+    ours = {name: catalog.create(OURS[name][0], **OURS[name][1]) for name in names}
+    optix = peers.OptixTemporal(renderer.size) if renderer.backend == "cuda" else None
+    found: dict[str, Pictures] = defaultdict(dict)
+    for index in range(first, scored[-1] + 1):
+        frame = renderer.trace(index / FPS, cut=index == first, index=index)
+        given = peers.inputs(frame)
+        results = {name: denoiser(frame) for name, denoiser in ours.items()}
+        if optix:
+            optix.prepare(frame, given)
+            steady = optix.run()
+        if index in scored:
+            for name, image in results.items():
+                found[name][index] = image.to_numpy()
+            if optix:
+                found[OPTIX][index] = np.array(steady)
+            for quality in catalog.QUALITIES:
+                found[f"OIDN {quality}"][index] = peers.oidn(given, quality).cpu().numpy()
+            smooth = peers.antialiased(given, helper, index / FPS)
+            found[OIDN_SMOOTH][index] = peers.oidn(smooth, "high").cpu().numpy()
+    return found
+
+
+def score(pictures: Pictures, truth: Pictures) -> Score:
+    def pair(source: Pictures, frame: int, *which: int) -> list[Any]:
+        return [source[frame - 1][which], source[frame][which]]
+
+    psnr = [metrics.psnr(pictures[frame], *truth[frame][:2]) for frame in truth]
+    energy = [metrics.energy_ratio(pictures[k], *truth[k][:2], emission=truth[k][2]) for k in truth]
+    temporal = [
+        metrics.temporal_psnr(pair(pictures, frame), pair(truth, frame, 0), pair(truth, frame, 1))
+        for frame in truth
+        if frame - 1 in truth
+    ]
+    return Score(*map(statistics.fmean, (psnr, temporal, energy)))
+
+
+def milliseconds(work: Callable[[], Any]) -> float:
+    device.synchronize()
+    start = clock.perf_counter()
+    work()
+    device.synchronize()
+    return (clock.perf_counter() - start) * 1e3
+
+
+def time_denoisers(clip: str, size: tuple[int, int], frames: int) -> dict[str, float]:
+    """Median times over a moving clip, after as many frames of warm-up."""
+    renderer = Renderer(load(clip), size, "asvgf")
+    ours = {name: catalog.create(spec, **settings) for name, (spec, settings) in OURS.items()}
+    optix = peers.OptixTemporal(size) if renderer.backend == "cuda" else None
+    times = defaultdict(list)
+    for index in range(2 * frames):
+        frame = renderer.trace(index / FPS)
+        given = peers.inputs(frame)
+        work = {name: partial(denoiser, frame) for name, denoiser in ours.items()}
+        work |= {f"OIDN {quality}": partial(peers.oidn, given, quality) for quality in catalog.QUALITIES}
+        if optix:
+            optix.prepare(frame, given)
+            work[OPTIX] = optix.run
+        for name, call in work.items():
+            times[name].append(milliseconds(call))
+    return {name: statistics.median(values[frames:]) for name, values in times.items()}
+
+
+def gradient_cost(size: tuple[int, int], spp: float, frames: int) -> float:
+    """What the gradient adds to tracing the gallery, where things move, as a share."""
+    times = []
+    for denoiser in ("svgf", "asvgf"):
+        renderer = Renderer(load("gallery"), size, denoiser, spp=spp)
+        runs = [milliseconds(partial(renderer.trace, index / FPS)) for index in range(2 * frames)]
+        times.append(statistics.median(runs[frames:]))
+    return times[1] / times[0] - 1
+
+
+def verdict(claim: str, value: float, least: float = -np.inf, most: float = np.inf) -> None:
+    limit = f"at least {least:g}" if np.isfinite(least) else f"at most {most:g}"
+    print(f"{'met   ' if least <= value <= most else 'MISSED'} {claim}: {value:.2f} ({limit})")
+
+
+def report_quality(scores: dict[tuple[str, float], dict[str, Score]]) -> None:
+    def mean(name: str, spp: float = 1, field: str = "psnr") -> float:
+        return statistics.fmean(getattr(value, field) for value in scores[name, spp].values())
+
+    clips = list(scores["asvgf", 1])
+    print(f"{'PSNR, temporal PSNR, energy':36}", *(f"{clip:>17}" for clip in clips), f"{'mean':>12}")
+    for (name, spp), row in scores.items():
+        cells = (f"{value.psnr:6.2f}{value.temporal:6.2f}{value.energy:5.2f}" for value in row.values())
+        print(f"{name:31}{spp:5g}", *cells, f"{mean(name, spp):6.2f}{mean(name, spp, 'temporal'):6.2f}")
+    rivals = [name for name, spp in scores if spp == 1 and name not in OURS]
+    verdict("dB over OIDN high", mean("asvgf") - max(mean(OIDN_HIGH), mean(OIDN_SMOOTH)), 0)
+    steadiest = max(mean(name, 1, "temporal") for name in rivals)
+    verdict("temporal dB over the steadiest peer", mean("asvgf", 1, "temporal") - steadiest, 3)
+    verdict(
+        "% of energy off, at worst", max(abs(s.energy - 1) for s in scores["asvgf", 1].values()) * 100, most=3
+    )
+    if ("asvgf", 0.5) in scores:
+        verdict("dB lost at 0.5 spp", mean("asvgf") - mean("asvgf", 0.5), most=1.5)
+        for fewer, more in ((1, 2), (2, 4)):
+            verdict(f"dB gained from {fewer} to {more} spp", mean("asvgf", more) - mean("asvgf", fewer), 0)
+
+
+def report_speed(size: tuple[int, int], frames: int) -> None:
+    times = {clip: time_denoisers(clip, size, frames) for clip in ("sponza", "gallery")}
+    print(f"{f'ms at {size[0]}x{size[1]}':20}", *(f"{clip:>8}" for clip in times))
+    for name in times["sponza"]:
+        print(f"{name:20}", *(f"{row[name]:8.2f}" for row in times.values()))
+    for ours, peer in (("svgf fast", OPTIX), ("asvgf", "OIDN balanced")):
+        if peer in times["sponza"]:
+            verdict(f"{ours} over {peer}", max(row[ours] / row[peer] for row in times.values()), most=0.5)
+    for spp, most in ((1, 12), (0.5, 25)):
+        verdict(f"% that the gradient adds at {spp} spp", gradient_cost(size, spp, frames) * 100, most=most)
+
+
+def main(
+    clip: list[str] = typer.Option(list(CLIPS), help="The clips to score."),  # noqa: B008
+    height: int = typer.Option(540, help="Of the scored frames. Times are taken at twice this."),
+    pairs: int = typer.Option(len(PAIRS), min=1, help="Pairs of frames scored in each clip."),
+    reference_spp: int = 1024,
+    cache: Path = Path(tempfile.gettempdir()) / "hushlight-references",
+    quality: bool = True,
+    rates: bool = typer.Option(True, help="Also score 0.5, 2 and 4 spp."),
+    speed: bool = True,
+    timed_frames: int = 20,
+    backend: str = "auto",
+) -> None:
+    device.start(backend)
+    print(device.running())
+    size = height * 16 // 9, height
+    scores: dict[tuple[str, float], dict[str, Score]] = defaultdict(dict)
+    for name in clip if quality else ():
+        scene, first = load(name), CUT if name == "cut" else 0
+        scored = list(range(CUT, CUT + 4)) if first else [k + d for k in PAIRS[:pairs] for d in (-1, 0)]
+        helper = Renderer(scene, size, "none")
+        truth = {frame: references(helper, frame, reference_spp, cache) for frame in scored}
+        for spp in RATES if rates else (1,):
+            for denoiser, pictures in play(
+                Renderer(scene, size, "asvgf", spp=spp), helper, first, scored
+            ).items():
+                scores[denoiser, spp][name] = score(pictures, truth)
+    if scores:
+        report_quality(scores)
+    if speed:
+        report_speed((2 * size[0], 2 * size[1]), timed_frames)
+
+
+if __name__ == "__main__":
+    typer.run(main)
