@@ -1,0 +1,216 @@
+"""Our tracer beside Mitsuba 3, in one run: python -m benchmarks.tracing
+
+Needs HUSHLIGHT_ASSETS and the `peers` extra. Both trace one sample a pixel with 3 bounces. Mitsuba's
+`max_depth` is 4 and it plays no roulette. It counts mirrors, glass and cut-outs as bounces and we do
+not, so where a scene has them Mitsuba does less work, as the image means show.
+
+The exit status is 1 if the two images of the grey scene differ in their mean.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+import scenes
+from benchmarks import generated, scaling
+from benchmarks.racers import Mitsuba, Ours, milliseconds, noise
+from denoise import device
+
+Rows = Iterator[tuple[str, dict[str, float]]]
+
+BOUNCES = 3
+GREY = "sponza-grey"
+SCENES = {  # file, whether it is lit by the sunset
+    GREY: ("sponza/sponza-grey.glb", False),
+    "sponza": ("sponza/sponza.gltf", True),
+    "classroom": ("classroom/classroom.glb", True),
+    "living-room": ("living-room/living-room.glb", True),
+    "staircase2": ("staircase2/staircase2.glb", False),
+}
+TITLES = {
+    "grey": "Grey Sponza: the same work",
+    "materials": "Full materials. Efficiency is 1 / (relative squared error x time), ours over Mitsuba's",
+    "rates": "Our time at 0.5 and 4 samples a pixel, over that at 1",
+    "motion": "What motion adds to grey Sponza with the same things standing still in it",
+    "cpu": "Two CPU cores, beside scalar_rgb",
+    "scaling": "Our tracer on generated scenes",
+}
+SAME_MEAN = 0.01
+CPU_SIZE, CPU_FRAMES, CPU_CORES = (480, 270), 5, 2
+SCORED_ROWS = 360
+
+
+def load(name: str) -> scenes.Scene:
+    assets, (file, outdoors) = Path(os.environ["HUSHLIGHT_ASSETS"]), SCENES[name]
+    scene = scenes.load(assets / "scenes" / file)
+    if outdoors:
+        scene.environment = scenes.load_environment(assets / "env/venice_sunset_1k.hdr")
+    return scene
+
+
+def grey(options: argparse.Namespace) -> Rows:
+    scene = load(GREY)
+    ours, peer = Ours(scene, options.size), Mitsuba(scene, options.size, BOUNCES)
+    theirs = milliseconds(peer, options.frames)
+    their_mean = _mean(peer, options.size)
+    for label, roulette in (("with roulette", True), ("without roulette", False)):
+        time = milliseconds(ours.using(roulette=roulette), options.frames)
+        yield label, _race(time, theirs) | {"mean": _mean(ours, options.size), "Mitsuba mean": their_mean}
+
+
+def materials(options: argparse.Namespace) -> Rows:
+    rows, stride = [], max(options.size[1] // SCORED_ROWS, 1)
+    for name in options.scenes:
+        if name != GREY:
+            scene = load(name)
+            ours, peer = Ours(scene, options.size), Mitsuba(scene, options.size, BOUNCES)
+            row = _race(milliseconds(ours, options.frames), milliseconds(peer, options.frames))
+            row["no roulette ms"] = milliseconds(ours.using(roulette=False), options.frames)
+            reference = ours.using(roulette=True).renderer.reference(spp=options.reference_spp).to_numpy()
+            found, theirs = (noise(racer, reference, stride, options.noise_frames) for racer in (ours, peer))
+            row |= {"mean": found["mean"], "Mitsuba mean": theirs["mean"]}
+            row |= {"error": found["trimmed"], "Mitsuba error": theirs["trimmed"]}
+            row["efficiency"] = row["speed-up"] * theirs["trimmed"] / found["trimmed"]
+            row["with outliers"] = row["speed-up"] * theirs["error"] / found["error"]
+            rows.append(row)
+            yield name, row
+    if rows:
+        ratios = ("speed-up", "efficiency", "with outliers")
+        yield "geometric mean", {key: geometric_mean(row[key] for row in rows) for key in ratios}
+
+
+def rates(options: argparse.Namespace) -> Rows:
+    for name in options.scenes:
+        ours = Ours(load(name), options.size)
+        half, one, four = (milliseconds(ours.using(spp=spp), options.frames) for spp in (0.5, 1, 4))
+        yield name, {"ms": one, "0.5 spp": half / one, "4 spp": four / one}
+
+
+def motion(options: argparse.Namespace) -> Rows:
+    for label, add, count in (
+        ("skinned triangles", generated.add_skinned, 100_000),
+        ("moving instances", generated.add_instances, 1000),
+    ):
+        add(scene := load(GREY), count)
+        moving = milliseconds(Ours(scene, options.size, playing=True), options.frames)
+        scene.select_animation(None)
+        still = milliseconds(Ours(scene, options.size), options.frames)
+        yield f"{count:,} {label}", {"ms": moving, "still ms": still, "added ms": moving - still}
+
+
+def cpu(options: argparse.Namespace) -> Rows:
+    import drjit
+
+    drjit.set_thread_count(CPU_CORES)
+    size = min(options.size, CPU_SIZE)
+    for name in options.scenes:
+        racers = Ours(scene := load(name), size), Mitsuba(scene, size, BOUNCES)
+        yield f"{name} {size[0]}x{size[1]}", _race(*(milliseconds(racer, CPU_FRAMES) for racer in racers))
+
+
+def _race(ours: float, theirs: float) -> dict[str, float]:
+    return {"ms": ours, "Mitsuba ms": theirs, "speed-up": theirs / ours}
+
+
+def _mean(racer: Ours | Mitsuba, size: tuple[int, int]) -> float:
+    """Of at least a million samples."""
+    seeds = range(-(-(10**6) // (size[0] * size[1])))
+    return float(np.mean([racer.image(seed).mean(dtype=np.float64) for seed in seeds]))
+
+
+def _confine(cores: list[int]) -> None:
+    """Threads and processes that start from now on run on these cores."""
+    os.sched_setaffinity(0, cores)
+    os.environ["TI_CPU_MAX_NUM_THREADS"] = str(len(cores))
+
+
+@contextmanager
+def _cpu_race_aside(options: argparse.Namespace) -> Iterator[Rows]:
+    """A process has one back end, so another runs this race, on cores of its own if there are enough."""
+
+    def rows() -> Rows:
+        if (child or subprocess.Popen(command, stdout=subprocess.DEVNULL)).wait():
+            sys.exit("The race on the CPU failed.")
+        yield from json.loads(results.read_text())["cpu"].items()
+
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        results, cores, child = Path(folder) / "cpu.json", sorted(os.sched_getaffinity(0)), None
+        command = [sys.executable, "-m", "benchmarks.tracing", "--only", "cpu", "--backend", "cpu"]
+        command += [
+            "--json",
+            str(results),
+            "--size",
+            "{}x{}".format(*options.size),
+            "--scenes",
+            *options.scenes,
+        ]
+        if len(cores) >= 4 * CPU_CORES:
+            child = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+            stack.callback(child.terminate)
+            _confine(cores[:-CPU_CORES])
+        yield rows()
+
+
+def _print(item: str, rows: Rows) -> dict[str, dict[str, float]]:
+    print(f"\n{TITLES[item]}")
+    table: dict[str, dict[str, float]] = {}
+    for label, row in rows:
+        if not table:
+            widths = {key: max(len(key), 8) for key in row}
+            print(" " * 28, *(f"{key:>{width}}" for key, width in widths.items()), sep="  ")
+        cells = (f"{row[key]:{width}.4g}" if key in row else " " * width for key, width in widths.items())
+        print(f"{label:28}", *cells, sep="  ", flush=True)
+        table[label] = row
+    return table
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=TITLES, default=list(TITLES)[:-1], help="default: all but scaling")
+    add("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
+    add("--json", type=Path, help="also write the figures to this file")
+    add("--backend", default="auto")
+    add("--size", type=lambda text: tuple(map(int, text.split("x"))), default=(1920, 1080), metavar="WxH")
+    add("--frames", type=int, default=20, help="timed frames")
+    add("--noise-frames", type=int, default=32, help="frames whose variance is the error")
+    add("--reference-spp", type=int, default=128, help="of the image that errors are relative to")
+    add("--most-triangles", type=int, default=max(scaling.TRIANGLES), help="in the scaling sweep")
+    options = parser.parse_args()
+    if options.only != ["scaling"] and "HUSHLIGHT_ASSETS" not in os.environ:
+        parser.error("HUSHLIGHT_ASSETS is not set. Point it at the folder that holds scenes/ and env/.")
+    return options
+
+
+def main() -> None:
+    options = _options()
+    items = {"grey": grey, "materials": materials, "rates": rates, "motion": motion, "cpu": cpu}
+    items["scaling"] = lambda options: scaling.sweep(options.size, options.frames, options.most_triangles)
+    with ExitStack() as stack:
+        if options.only == ["cpu"]:
+            options.backend = "cpu"
+            _confine(sorted(os.sched_getaffinity(0))[-CPU_CORES:])
+        elif "cpu" in options.only:
+            aside = stack.enter_context(_cpu_race_aside(options))
+            items["cpu"] = lambda _: aside
+        device.start(options.backend)
+        print(f"{device.running().name} ({device.start()}), {options.size[0]}x{options.size[1]}")
+        results = {item: _print(item, items[item](options)) for item in TITLES if item in options.only}
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1))
+    for label, row in results.get("grey", {}).items():
+        if not abs(row["mean"] / row["Mitsuba mean"] - 1) <= SAME_MEAN:
+            sys.exit(f"The image means differ by over {SAME_MEAN:.0%} {label}, so the work is not the same.")
+
+
+if __name__ == "__main__":
+    main()
