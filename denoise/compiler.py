@@ -10,9 +10,10 @@ Every other module takes `ti`, `func` and `kernel` from here. They differ from T
 import functools
 import math
 import os
+import sys
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeAlias, TypeVar, cast
 
 # Read at import and at `ti.init`: no banner, and no version check over the network.
@@ -20,7 +21,7 @@ os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
 os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
 
 import taichi as ti
-from taichi.lang import impl, kernel_impl, ops
+from taichi.lang import impl, kernel_arguments, kernel_impl, ops
 from taichi.lang._ndarray import Ndarray
 from taichi.lang.any_array import AnyArray
 from taichi.lang.ast.ast_transformer import ASTTransformer
@@ -55,7 +56,10 @@ _source_file = functools.cache(kernel_impl.getsourcefile)
 
 
 def func(function: _Function) -> _Function:
-    """`ti.func`, keeping the signature for the type checker."""
+    """`ti.func`, keeping the signature for the type checker. It takes the bundles that a `kernel` does."""
+    function.__annotations__ |= {
+        name: Static for name, a in function.__annotations__.items() if _is_bundle(a)
+    }
     wrapped = ti.func(function)
     if len(wrapped.func.return_type or ()) > 1:
         wrapped.func.return_type = None  # Taichi fails to convert the scalars of a tuple
@@ -81,8 +85,16 @@ def kernel(function: _Function) -> _Function:
     vectors (given as any sequence) or `Static` (any hashable value). It returns nothing. Each array
     parameter must be given the same element type and rank at every call. Elements of three components
     are not supported, since CUDA would pad them.
+
+    A parameter may also be a bundle: a `NamedTuple` of such values, whose arrays are Taichi's own. A
+    kernel with a bundle takes no host arrays and no other named tuples.
     """
-    return cast(_Function, functools.wraps(function)(_Launcher(function)))
+    return cast(_Function, functools.wraps(function)(_Launcher(function, uneven=False)))
+
+
+def uneven_kernel(function: _Function) -> _Function:
+    """A `kernel` whose iterations differ much in cost, so the CPU hands them out a block at a time."""
+    return cast(_Function, functools.wraps(function)(_Launcher(function, uneven=True)))
 
 
 def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
@@ -107,47 +119,100 @@ def address(array: DeviceArray) -> int:
 def _waiting(base: Any) -> type:
     """Taichi never frees an array of vectors, nor, on Vulkan, one whose launches have not finished."""
 
-    def release(array: Any) -> None:
-        if impl is not None and impl.get_runtime().prog is not None:  # both go at interpreter exit
-            impl.get_runtime().prog.synchronize()
-            impl.get_runtime().prog.delete_ndarray(array.arr)
+    def release(array: Any, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not exiting() and (program := impl.get_runtime().prog):
+            program.synchronize()
+            program.delete_ndarray(array.arr)
 
     return type(base.__name__, (base,), {"__del__": release})
 
 
 class _Launcher:
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., None], uneven: bool) -> None:
+        self._uneven = uneven
+        declared = dict(function.__annotations__)
+        self._bundles = [name for name, annotation in declared.items() if _is_bundle(annotation)]
+        function.__annotations__ |= dict.fromkeys(self._bundles, Static)
         self._kernel = ti.kernel(function)._primal
         self._kernel.return_type = ()  # Taichi cannot read `-> None`
-        annotations = [argument.annotation for argument in self._kernel.arguments]
-        self._static = self._kernel.template_slot_locations
-        dynamic = [k for k in range(len(annotations)) if k not in self._static]
-        self._setters = [(k, (slot,), _setter(annotations[k])) for slot, k in enumerate(dynamic)]
+        self._annotations = [declared[argument.name] for argument in self._kernel.arguments]
+        leaves = [leaf for a in self._annotations for leaf in (_fields(a).values() if _is_bundle(a) else [a])]
+        self._static = [k for k, leaf in enumerate(leaves) if isinstance(leaf, ti.template)]
+        dynamic = [k for k in range(len(leaves)) if k not in self._static]
+        self._setters = [(k, (slot,), _setter(leaves[k])) for slot, k in enumerate(dynamic)]
         # Wide code generation lays vector parameters out differently from the launch context.
         self._wide = all(setter is not _set_vector for _, _, setter in self._setters)
         self._variants: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
     def __call__(self, *arguments: Any) -> None:
-        program = impl.get_runtime().prog
-        key = tuple([arguments[k] for k in self._static])
+        program, values = impl.get_runtime().prog, arguments
+        if self._bundles:
+            values = tuple([leaf for a in arguments for leaf in (a if hasattr(a, "_fields") else (a,))])
+        key = tuple([values[k] for k in self._static])
         if key not in self._variants:
             self._variants[key] = self._compile(program, arguments)
         definition, compiled = self._variants[key]
         context = definition.make_launch_context()
         for k, slot, setter in self._setters:
-            if not setter(context, slot, arguments[k]):
+            if not setter(context, slot, values[k]):
                 self._kernel.launch_kernel(definition, *arguments)  # host memory: Taichi copies it
                 return
         program.launch_kernel(compiled, context)
 
     def _compile(self, program: Any, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
         config = program.config()
+        pairs = zip(self._annotations, arguments, strict=True)
+        stand_ins = [_Bundle(value) if _is_bundle(annotation) else value for annotation, value in pairs]
         with ExitStack() as stack:
             stack.enter_context(_quick_translation())
+            stack.enter_context(_declared_bundles())
             if self._wide and config.arch in WIDE_ARCHES:
                 stack.enter_context(_wide_vectors(config))
-            definition = self._kernel.compiled_kernels[self._kernel.ensure_compiled(*arguments)]
+            if self._uneven:  # otherwise each core gets one long run of the loop
+                stack.enter_context(_replaced(config, make_cpu_multithreading_loop=False))
+            definition = self._kernel.compiled_kernels[self._kernel.ensure_compiled(*stand_ins)]
             return definition, program.compile_kernel(config, program.get_device_caps(), definition)
+
+
+def _is_bundle(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, tuple)
+
+
+def _fields(bundle: Any) -> dict[str, Any]:
+    return dict(bundle.__annotations__)
+
+
+class _Bundle:
+    """Stands for a named tuple while a kernel is translated. It keeps none of its arrays alive."""
+
+    def __init__(self, values: Any) -> None:
+        self._type = type(values)
+        self._static = {
+            k: getattr(values, k) for k, a in _fields(values).items() if isinstance(a, ti.template)
+        }
+
+    def declare(self) -> Any:
+        return self._type(
+            *(self._declare(name, annotation) for name, annotation in _fields(self._type).items())
+        )
+
+    def _declare(self, name: str, annotation: Any) -> Any:
+        if name in self._static:
+            return self._static[name]
+        if not isinstance(annotation, ti.types.ndarray):
+            return kernel_arguments.decl_scalar_arg(annotation, name, 0)
+        element = getattr(annotation.dtype, "tensor_type", annotation.dtype)
+        return kernel_arguments.decl_ndarray_arg(element, annotation.ndim, name, False, annotation.boundary)
+
+
+def _declared_bundles() -> AbstractContextManager[None]:
+    """Makes the fields of a bundle parameters of the kernel, at the moment that Taichi binds its name."""
+    create = ASTTransformerContext.create_variable
+
+    def create_variable(context: Any, name: str, value: Any) -> None:
+        create(context, name, value.declare() if isinstance(value, _Bundle) else value)
+
+    return _replaced(ASTTransformerContext, create_variable=create_variable)
 
 
 def _setter(annotation: Any) -> Callable[[Any, tuple[int], Any], bool]:

@@ -6,124 +6,108 @@ The number of rounds is fixed by the settings and the scene, so the host never w
 """
 
 from denoise import device
-from denoise.compiler import ti
-from denoise.frame import Frame
-from tracer.bvh.traverse import QUOTA, traverse
-from tracer.paths import camera, chain, queues, state
+from denoise.compiler import DeviceArray, ti
+from denoise.frame import Frame, strata
+from tracer.bvh.traverse import Traversal
+from tracer.paths import camera, chain, gradient, state
+from tracer.paths import wave as waves
 from tracer.paths.arrive import arrive
 from tracer.paths.guide import guide
-from tracer.paths.launch import EVERY_PIXEL, FIRST_STAGE, launch
+from tracer.paths.launch import launch
+from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan
 from tracer.paths.resolve import resolve
 from tracer.paths.scatter import scatter
 from tracer.settings import TraceSettings
 from tracer.stage import Stage
 
 _LONGEST_CHAIN = 4  # mirror and glass surfaces before the guide surface
-_GPU_WAVE = 1 << 21  # pixels: 1080p in one wave
+_GPU_WAVE = 2_400_000  # slots: 1080p and its replays
 _CPU_WAVE = 1 << 15  # its state stays in the cache
-_GPU_THREADS = 1 << 18  # about as many as the largest devices hold at once
-_ROUNDS, _COHERENT_ROUNDS = 4, 1 << 20
 
 
 class Integrator:
+    """For images of one size."""
+
     def __init__(self, stage: Stage, size: tuple[int, int]) -> None:
-        self._stage, self._slots = stage, camera.TILE * camera.tiles_of(size)
-        largest = _GPU_WAVE if stage.variant.lockstep else _CPU_WAVE
-        waves = -(-self._slots // largest)
-        self._wave = camera.TILE * -(-self._slots // (camera.TILE * waves))
-        self._paths = device.array(ti.math.uvec4, 2 * state.PAIRS * self._wave)
-        self._chains = device.array(ti.math.uvec4, 1)
-        self._queues = queues.allocate(self._wave)
+        self._stage, self._size, self._on_cpu = stage, size, device.start() == "cpu"
         self.views = device.array(ti.math.uvec4, camera.RECORDS)
+        self._shape: tuple[int, bool] | None = None
+        nothing = device.array(ti.math.uvec4, 1)
+        self._memory = self._no_memory = gradient.Memory(nothing, nothing, device.array(ti.math.vec4, (1, 1)))
+        self._remembered: tuple[Exposure, object] | None = None
 
     def trace(self, frame: Frame, settings: TraceSettings, footprint: float) -> None:
         """Through the cameras in `views`. Textures are filtered over `footprint` pixels."""
-        specular = settings.specular_bounces * self._stage.materials.has_smooth
-        if specular and self._chains.shape[0] == 1:
-            self._chains = device.array(ti.math.uvec4, 2 * chain.PAIRS * self._wave)
-        samples = max(int(settings.spp), 1)
+        scene, samples = self._stage, max(int(settings.spp), 1)
+        specular = settings.specular_bounces * scene.materials.has_smooth
+        links, pixel_slots = min(specular, _LONGEST_CHAIN), camera.slots_of(self._size)
+        plan = Plan(
+            self.views, *self._size, pixel_slots, settings.seed, settings.bounces, specular,
+            links + 1 + settings.bounces + specular, settings.roulette, scene.lighting.can_be_hit,
+            scene.world.moves, scene.materials.layered or self._on_cpu,
+        )  # fmt: skip
         color = frame.index & 1 if settings.spp < 1 else EVERY_PIXEL
-        index, links = frame.index * samples % 2**32, min(specular, _LONGEST_CHAIN)
-        for first in range(0, self._slots, self._wave):
-            count = min(self._wave, self._slots - first)
-            options = state.CULL | state.WHOLE * bool(links)
-            launch(
-                self.views,
-                first,
-                count,
-                frame.size[0],
-                color,
-                index,
-                footprint,
-                options,
-                self._queues,
-                self._paths,
-            )
-            self._find_guides(frame, settings, first, count, links)
-            for sample in range(samples):
-                self._trace_paths(settings, count, FIRST_STAGE + links + 1, sample, specular)
-                resolve(first, count, color, sample, self._queues, self._paths, frame.planes)
+        exposure = Exposure(
+            frame.index * samples % 2**32, color, footprint, state.CULL | state.WHOLE * bool(links)
+        )
 
-    def _find_guides(self, frame: Frame, settings: TraceSettings, first: int, count: int, links: int) -> None:
-        world = self._stage.world
-        for link in range(links + 1):
-            stage = FIRST_STAGE + link
-            self._traverse(stage, count, _COHERENT_ROUNDS)
-            self._arrive(stage, state.GUIDE, link < links, settings)
-            guide(
-                *(world.triangles, world.vertices, world.instances, self._stage.materials.energy.values),
-                *(self.views, stage, links - link, first, world.moves, settings.seed),
-                *(self._queues, self._paths, self._chains, frame.planes),
-            )
+        remembers, memory, replayed = frame.gradient_samples is not None, self._no_memory, None
+        replay_slots = camera.slots_of(strata(self._size)[::-1])
+        if remembers:
+            previous = self._memory.samples
+            memory = self._swapped_memory(frame.gradient_samples)
+            if frame.scene_changed and not frame.cut and frame.gradient_samples is previous:
+                replayed = self._remembered
+            self._remembered = exposure, scene.generation
+            if frame.scene_changed and not replayed:
+                memory.samples.fill(0)
+        empty = self._wave_for(pixel_slots + replay_slots * (self._memory is not self._no_memory), links > 0)
+        total, traversal = pixel_slots + replay_slots * bool(replayed), Traversal(scene, self._on_cpu)
+        for first in range(0, total, waves.capacity_of(empty)):
+            wave = empty._replace(first=first, count=min(waves.capacity_of(empty), total - first))
+            launch(plan, exposure, remembers, wave)
+            if replayed and first + wave.count > pixel_slots:
+                follows = plan.moves and replayed[1] is scene.generation
+                gradient.replay(plan, replayed[0], scene.assets, follows, memory.old, wave)
+            self._find_guides(plan, traversal, links, wave, memory.kept, frame)
+            for sample in range(samples):
+                self._trace_paths(plan, traversal, links + 1, sample, wave)
+                resolve(plan, sample, wave, memory, frame.planes)
+
+    def _find_guides(
+        self, plan: Plan, traversal: Traversal, links: int, wave: waves.Wave, kept: DeviceArray, frame: Frame
+    ) -> None:
+        assets, lights = self._stage.assets, self._stage.lighting.arrays
+        for stage in range(links + 1):
+            traversal(stage, wave, coherent=True)
+            arrive(plan, assets, lights, stage, state.GUIDE, stage < links, wave)
+            guide(plan, assets, stage, links - stage, wave, kept, frame.planes)
 
     def _trace_paths(
-        self, settings: TraceSettings, count: int, stage: int, sample: int, specular: int
+        self, plan: Plan, traversal: Traversal, start: int, sample: int, wave: waves.Wave
     ) -> None:
-        scene, source = self._stage, queues.START
-        can_be_hit, end = scene.lighting.can_be_hit, stage + settings.bounces + specular
-        for stage in range(stage, end):
-            scatter(
-                *(*scene.assets, *scene.lighting.arrays, scene.materials.energy.values),
-                *(
-                    source,
-                    stage,
-                    sample,
-                    settings.seed,
-                    settings.bounces,
-                    specular,
-                    settings.roulette,
-                    can_be_hit,
-                ),
-                *(self._queues, self._paths, self._chains),
+        assets, lights = self._stage.assets, self._stage.lighting.arrays
+        for stage in range(start, plan.stages):
+            scatter(plan, assets, lights, stage, sample if stage == start else -1, wave)
+            traversal(stage, wave, coherent=False)
+            if plan.can_be_hit or stage + 1 < plan.stages:
+                arrive(plan, assets, lights, stage, state.PATH, False, wave)
+
+    def _swapped_memory(self, samples: DeviceArray) -> gradient.Memory:
+        kept, old, _ = self._memory
+        if self._memory is self._no_memory:
+            kept, old = (
+                device.array(ti.math.uvec4, 2 * samples.shape[0] * samples.shape[1]) for _ in range(2)
             )
-            self._traverse(stage, 3 * count, _ROUNDS)
-            if can_be_hit or stage + 1 < end:
-                self._arrive(stage, state.PATH, False, settings)
-            source = stage
+        self._memory = gradient.Memory(old, kept, samples)
+        return self._memory
 
-    def _traverse(self, stage: int, most_rays: int, rounds: int) -> None:
-        scene, threads = self._stage, -(-most_rays // QUOTA)
-        if scene.variant.lockstep:
-            threads = max(threads, min(most_rays, _GPU_THREADS))
-        else:
-            rounds = _COHERENT_ROUNDS
-        world = scene.world
-        traverse(
-            world.bvh,
-            world.instances,
-            *scene.assets,
-            world.root,
-            stage,
-            threads,
-            rounds,
-            scene.variant,
-            self._queues,
-            self._paths,
-        )
-
-    def _arrive(self, stage: int, section: int, whole: bool, settings: TraceSettings) -> None:
-        scene = self._stage
-        arrive(
-            *(*scene.assets, *scene.lighting.arrays, scene.lighting.places, scene.world.instances),
-            *(stage, section, whole, settings.bounces, self._queues, self._paths),
-        )
+    def _wave_for(self, slots: int, chains: bool) -> waves.Wave:
+        """Waves are of equal size, so the last is not left with a few pixels."""
+        if self._shape != (slots, chains):
+            count = -(-slots // (_CPU_WAVE if self._on_cpu else _GPU_WAVE))
+            self._shape, self._wave = (slots, chains), None  # the old one goes first
+            self._wave = waves.allocate(
+                waves.GRAIN * -(-slots // (waves.GRAIN * count)), chain.PAIRS * chains
+            )
+        return self._wave

@@ -9,7 +9,7 @@ from typing import Any
 from denoise import catalog, device
 from denoise.compiler import kernel, ti
 from denoise.errors import UsageError
-from denoise.frame import Frame, Planes, View, emitted, radiance
+from denoise.frame import Frame, Planes, View, emitted, radiance, strata
 from denoise.image import Image, Pixels
 from denoise.packing import vec4
 from scenes import Camera, Pose, Scene
@@ -41,6 +41,7 @@ class Renderer:
         backend: str = "auto",
         camera: CameraChoice = None,
         first_hit: bool = False,
+        gradient: bool = False,
         **settings: Any,
     ) -> None:
         if not isinstance(scene, Scene):
@@ -48,12 +49,14 @@ class Renderer:
         self.settings, self.size, self.camera = TraceSettings(**settings), size, camera
         self.backend = device.start(backend)
         self.denoiser = denoiser
+        self.gradient = gradient
+        """Whether to fill the frame's gradient even if the denoiser does not require it."""
         self.profile = False
         """Whether to wait between stages and fill `stages_ms`."""
         self.stages_ms: dict[str, float] = {}
         self._stage, self._first_hit = Stage(scene), first_hit
+        self._next_index, self._allocated = 0, (0, 0)
         self._allocate()
-        self._next_index = 0
 
     @property
     def scene(self) -> Scene:
@@ -91,8 +94,7 @@ class Renderer:
         self, time: float = 0.0, camera: CameraChoice = None, cut: bool = False, index: int | None = None
     ) -> Frame:
         """Fills `frame` for `time` seconds. `index` selects its random numbers, and counts up by default."""
-        if self.frame.size != self.size:
-            self._allocate()
+        self._allocate()
         frame, settings = self.frame, self.settings
         with self._timed("scene"):
             cut = cut or self._pose is None
@@ -100,14 +102,14 @@ class Renderer:
             chosen = self._camera(camera)
             view = self._view(chosen)
             frame.index = self._next_index if index is None else index
-            frame.previous_view = view if cut else frame.view
+            frame.previous_view, before = (view, (0.0, 0.0)) if cut else (frame.view, frame.jitter)
             frame.view, frame.cut, frame.jitter = (
                 view,
                 cut,
                 sampler.jitter(frame.index % 2**32, settings.seed),
             )
             frame.scene_changed = changed or self._disturbed or settings != self._traced_with
-            self._aim(frame, chosen.near)
+            self._aim(frame, before, chosen.near)
         with self._timed("trace"):
             self._integrator.trace(frame, settings, _FOOTPRINT)
         if cut:
@@ -131,8 +133,7 @@ class Renderer:
         """
         if not hasattr(spp, "__index__") or spp < 1:
             raise UsageError(f"A reference cannot have {spp!r} samples a pixel. Give a whole number from 1.")
-        if self.frame.size != self.size:
-            self._allocate()
+        self._allocate()
         settings = dataclasses.replace(
             self.settings, spp=1, seed=self.settings.seed if seed is None else seed
         )
@@ -142,7 +143,7 @@ class Renderer:
         frame.view = frame.previous_view = self._view(chosen)
         for frame.index in range(spp):
             frame.jitter = sampler.jitter(frame.index, settings.seed)
-            self._aim(frame, chosen.near)
+            self._aim(frame, frame.jitter, chosen.near)
             self._integrator.trace(frame, settings, 0.0)
             _average(frame.planes, 1 / (frame.index + 1), 1.0, image.pixels)
             if emission is not None:
@@ -153,10 +154,20 @@ class Renderer:
         return image
 
     def _allocate(self) -> None:
-        self.frame = Frame(self.size, self._first_hit)
-        self._integrator = Integrator(self._stage, self.size)
-        self._pose: Pose | None = None
-        self._disturbed, self._traced_with = True, self.settings
+        """Follows `size`, and what the denoiser requires."""
+        if self._allocated != self.size:
+            self.frame, self._allocated = Frame(self.size, self._first_hit), self.size
+            self._integrator = Integrator(self._stage, self.size)
+            self._pose: Pose | None = None
+            self._disturbed, self._traced_with = True, self.settings
+        if self._wants_gradient != (self.frame.gradient_samples is not None):
+            self.frame.gradient_samples = (
+                device.array(vec4, strata(self.size)) if self._wants_gradient else None
+            )
+
+    @property
+    def _wants_gradient(self) -> bool:
+        return self.gradient or "gradient" in self._denoiser.requires
 
     def _camera(self, choice: CameraChoice) -> Camera:
         choice = self.camera if choice is None else choice
@@ -167,11 +178,11 @@ class Renderer:
     def _view(self, camera: Camera) -> View:
         return View(camera.world_from_camera, camera.intrinsics(self.size), camera.orthographic)
 
-    def _aim(self, frame: Frame, near: float) -> None:
+    def _aim(self, frame: Frame, previous_jitter: tuple[float, float], near: float) -> None:
         assert frame.view and frame.previous_view
         views = self._integrator.views
         cameras.set_view(views, cameras.NOW, frame.view, frame.jitter, near)
-        cameras.set_view(views, cameras.BEFORE, frame.previous_view, frame.jitter, near)
+        cameras.set_view(views, cameras.BEFORE, frame.previous_view, previous_jitter, near)
         cameras.set_motion(views, frame.view, frame.previous_view)
 
     def _noisy(self, frame: Frame) -> Image:

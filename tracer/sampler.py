@@ -45,10 +45,16 @@ def fraction(bits: ti.u32) -> ti.f32:
 @func
 def pixel_key(x: ti.i32, y: ti.i32, checkerboard: ti.i32) -> ti.u32:
     """The pixel's place on the Z curve, bits reversed. On a checkerboard, its place among those traced."""
-    key = ti.u32(0)
-    for bit in range(13):
-        key |= ti.u32((x >> bit & 1) << 1 | y >> bit & 1) << ti.u32(30 - 2 * bit)
-    return key << ti.u32(checkerboard)
+    return (_spaced(ti.u32(x)) | _spaced(ti.u32(y)) >> 1) << ti.u32(checkerboard)
+
+
+@func
+def _spaced(bits: ti.u32) -> ti.u32:
+    """Bit k of 16 goes to bit 31 - 2k."""
+    x = (bits << 16 | bits >> 8) & 0x00FF00FF
+    x = (x << 8 | x >> 4) & 0x0F0F0F0F
+    x = (x << 4 | x >> 2) & 0x33333333
+    return ((x << 2 | x >> 1) & 0x55555555) << 1
 
 
 @func

@@ -1,11 +1,13 @@
 """A scene on the device, kept in step with its animation and with the user's edits."""
 
+import functools
+import operator
+
 import numpy as np
+from numpy.typing import NDArray
 
 import scenes
-from denoise import device
 from scenes import Pose, Scene
-from tracer.bvh.traverse import Variant
 from tracer.geometry import records
 from tracer.geometry.world import World, same_pose
 from tracer.lights.lighting import Lighting
@@ -21,7 +23,7 @@ class Stage:
 
     @property
     def assets(self) -> Assets:
-        return Assets(self.world.triangles, self.world.vertices, self.materials.table, self.materials.texels)
+        return self.world.assets(self.materials)
 
     def show(self, time: float, previous: Pose | None, light_scale: float) -> bool:
         """Moves to `time`, with motion since `previous`. Tells whether anything differs from the last call."""
@@ -42,7 +44,7 @@ class Stage:
             self.lighting.update(pose, self.scene.environment, light_scale, moved, edited) | moved | changed
         )
 
-    def _outgrown(self, pose: Pose) -> np.ndarray | None:
+    def _outgrown(self, pose: Pose) -> NDArray[np.bool_] | None:
         """If the device's geometry no longer fits the scene: the nodes to treat as moving from now on."""
         moving = self.world.moving
         if self.scene.revision != self._revision or self.materials.words != self._words:
@@ -56,7 +58,7 @@ class Stage:
                 return moving
         return None
 
-    def _build(self, pose: Pose, moved_before: np.ndarray) -> None:
+    def _build(self, pose: Pose, moved_before: NDArray[np.bool_]) -> None:
         scene, moving = self.scene, self.scene.animated_nodes().copy()
         moving[: len(moved_before)] |= moved_before
         used = list(dict.fromkeys(mesh.material for node in scene.nodes for mesh in node.meshes))
@@ -67,9 +69,6 @@ class Stage:
         self.world = World(scene, pose, moving, self._words)
         self._merged_at = pose.world_from_node[self.world.merged_nodes]
         self.lighting = Lighting(scene, pose, self.world, self.materials)
-        traits = (word >> records.TRAITS_SHIFT for word in self._words.values())
-        self.variant = Variant(
-            instances=len(self.world.layout.instances) > 0,
-            alpha=any(trait & (records.CUTOUT | records.SEE_THROUGH) for trait in traits),
-            lockstep=device.start() != "cpu",
-        )
+        self.traits = functools.reduce(operator.or_, self._words.values(), 0) >> records.TRAITS_SHIFT
+        self.generation = object()
+        """Replaced whenever triangles and instances are numbered anew."""

@@ -7,18 +7,20 @@ steps, then those at a leaf test one triangle, and every few rounds those that a
 
 from typing import NamedTuple
 
-from denoise.compiler import Static, func, kernel, ti
-from denoise.device import Records, Words
+from denoise.compiler import Static, func, ti, uneven_kernel
+from denoise.device import Records
 from denoise.packing import as_float, as_word, pack_color, unpack_color, uvec4, vec2, vec3, xyz
 from tracer.bvh.nodes import END, INSTANCE, STACK
 from tracer.geometry import records
-from tracer.paths import queues as lists
 from tracer.paths import state
+from tracer.paths import wave as lists
+from tracer.paths.wave import Wave
 from tracer.sampler import fraction, hashed
 from tracer.shading import materials, microfacet
 from tracer.shading.bsdf import is_sheer
 from tracer.shading.materials import Assets
 from tracer.shading.surface import glass_share
+from tracer.stage import Stage
 from tracer.vectors import cross, dot, largest, signed, smallest, unit
 
 _DONE, _LEAVE_INSTANCE = END + 1, END + 2
@@ -28,18 +30,52 @@ _EDGE_SLACK = (
 )  # the rounding of a barycentric's triple product, so that no ray slips between triangles
 
 
-class Variant(NamedTuple):
-    """What the traversal kernel is compiled for."""
-
-    instances: bool
-    alpha: bool  # cut-outs or see-through surfaces
-    lockstep: bool  # on a GPU
-    steps: int = 4
-    block: int = 128
+_GPU_QUOTA, _CPU_QUOTA = 48, 12  # the most rays for one thread; drivers end one that loops for too long
+_GPU_THREADS = 1 << 18  # about as many as the largest devices hold at once
+_STEPS, _ROUNDS, _UNTIL_DONE = 4, 4, 1 << 20
+_BLOCK = 128
 
 
-QUOTA = 48
-"""The most rays that one thread takes. Drivers end a thread that loops for too long."""
+class _Hierarchy(NamedTuple):
+    records: Records
+    root: ti.i32
+    instanced: Static
+    slots: Static  # the textures that can open a triangle; 0 if all are opaque
+    lockstep: Static
+    steps: Static
+    block: Static
+
+
+class Traversal:
+    """Traces through the scene as it now stands."""
+
+    def __init__(self, scene: Stage, on_cpu: bool) -> None:
+        slots = materials.BASE * bool(scene.traits & records.CUTOUT)
+        if scene.traits & records.SEE_THROUGH:
+            slots = materials.BASE | materials.METAL | materials.TRANSMISSION
+        world, self._assets = scene.world, scene.assets
+        self._hierarchy = _Hierarchy(
+            world.bvh,
+            world.root,
+            len(world.layout.instances) > 0,
+            slots,
+            not on_cpu,
+            _UNTIL_DONE if on_cpu else _STEPS,
+            _BLOCK,
+        )
+
+    def __call__(self, stage: int, wave: Wave, coherent: bool) -> None:
+        """`coherent` rays are path rays that run side by side, and are best left to finish together."""
+        rays = lists.capacity_of(wave) * (1 if coherent else 3)
+        threads, rounds = -(-rays // _CPU_QUOTA), _UNTIL_DONE
+        if self._hierarchy.lockstep:
+            threads, rounds = (
+                max(-(-rays // _GPU_QUOTA), min(rays, _GPU_THREADS)),
+                _UNTIL_DONE if coherent else _ROUNDS,
+            )
+        _traverse(
+            self._hierarchy, self._assets, stage, lists.GRAIN * -(-threads // lists.GRAIN), rounds, wave
+        )
 
 
 @ti.dataclass
@@ -64,37 +100,25 @@ def _span(ray: Static, center: vec3, half: vec3, start: ti.f32, reach: ti.f32) -
 
 
 @func
-def _passing(assets: Static, triangle: ti.i32, weights: vec2, cosine: ti.f32) -> tuple[ti.f32, vec3, ti.u32]:
+def _passing(
+    assets: Assets, slots: Static, triangle: ti.i32, weights: vec2, cosine: ti.f32
+) -> tuple[ti.f32, vec3, ti.u32]:
     """A point's coverage, the light that passes it, and its material's options."""
-    slots = ti.static(materials.BASE | materials.METAL | materials.TRANSMISSION)
     look = materials.look_at(assets, assets.triangles[triangle], weights, 0.0, 0, slots)
     light = vec3(1.0 - look.coverage)
-    if is_sheer(look, look.options & materials.SOLID):
+    if ti.static(slots & materials.TRANSMISSION) and is_sheer(look, look.options & materials.SOLID):
         passed = glass_share(look) * (1.0 - microfacet.fresnel(cosine, look.ior, look.specular))
         light += look.color * (look.coverage * passed)
     return look.coverage, light, look.options
 
 
-@kernel
-def traverse(
-    bvh: Records,
-    instances: Records,
-    triangles: Records,
-    vertices: Records,
-    table: Records,
-    texels: Words,
-    root: ti.i32,
-    stage: ti.i32,
-    threads: ti.i32,
-    rounds: ti.i32,
-    variant: Static,
-    queues: Words,
-    paths: Records,
+@uneven_kernel
+def _traverse(
+    bvh: _Hierarchy, assets: Assets, stage: ti.i32, threads: ti.i32, rounds: ti.i32, wave: Wave
 ) -> None:
     """`rounds` is how long lanes go on before those that are done take new rays."""
-    ti.loop_config(block_dim=variant.block)
+    ti.loop_config(block_dim=bvh.block)
     for thread in range(threads):
-        assets = ti.static(Assets(triangles, vertices, table, texels))
         stack = ti.Vector.zero(ti.i32, STACK)
         stack[0] = _DONE
         link, top, taken, entry, options = _DONE, 0, 0, -1, ti.u32(0)
@@ -103,24 +127,24 @@ def traverse(
         while True:
             if link == _DONE:
                 if entry >= 0:
-                    state.finish_ray(paths, entry, options, found, found_in, weights, reach)
+                    state.finish_ray(wave.paths, entry, options, found, found_in, weights, reach)
                 entry = -1
-                if taken < QUOTA:
-                    number = thread * QUOTA + taken
-                    if ti.static(variant.lockstep):
-                        number = lists.next_ray(queues, stage)
-                    entry, options = lists.ray_entry(queues, stage, number)
+                if taken < ti.static(_GPU_QUOTA if bvh.lockstep else _CPU_QUOTA):
+                    number = lists.place_of(thread) * _CPU_QUOTA + taken
+                    if ti.static(bvh.lockstep):
+                        number = lists.next_ray(wave, stage, thread)
+                    entry, options = lists.ray_entry(wave, stage, thread, number)
                 if entry < 0:
                     break
-                world_origin, world_direction, reach, options = state.load_ray(paths, entry, options)
+                world_origin, world_direction, reach, options = state.load_ray(wave.paths, entry, options)
                 ray = _ray(world_origin, world_direction)
-                link, top, taken, found, instance = root, 0, taken + 1, -1, 0
+                link, top, taken, found, instance = bvh.root, 0, taken + 1, -1, 0
 
             for _ in range(rounds):
-                for _step in range(variant.steps):
+                for _step in range(bvh.steps):
                     if link < 0:
                         break
-                    left, right, halves = bvh[link], bvh[link + 1], bvh[link + 2]
+                    left, right, halves = bvh.records[link], bvh.records[link + 1], bvh.records[link + 2]
                     # The right child's bits only enlarge the left's half extents a little.
                     first = _span(ray, xyz(left), xyz(halves), as_float(halves[3]), reach)
                     second = _span(ray, xyz(right), xyz(halves << 16), as_float(halves[3]), reach)
@@ -134,7 +158,11 @@ def traverse(
                         link, top = stack[top], top - 1
 
                 if (link < 0) & (link >= -INSTANCE):  # Möller and Trumbore 1997
-                    corner, edge_b, edge_c = bvh[~link], bvh[~link + 1], bvh[~link + 2]
+                    corner, edge_b, edge_c = (
+                        bvh.records[~link],
+                        bvh.records[~link + 1],
+                        bvh.records[~link + 2],
+                    )
                     link = signed(edge_c[3])
                     offset = ray.origin - xyz(corner)
                     p, q = cross(ray.direction, xyz(edge_c)), cross(offset, xyz(edge_b))
@@ -146,19 +174,21 @@ def traverse(
                         dot(xyz(edge_c), q) * scale,
                     )
                     slack = _EDGE_SLACK * as_float(edge_b[3]) * abs(offset).sum() * abs(scale)
-                    if ti.static(variant.instances):
+                    if ti.static(bvh.instanced):
                         slack *= abs(ray.direction).sum()
                     inside = (ti.min(u, v, 1.0 - u - v) >= -slack) & (slack < 0.25) & (facing != 0.0)
                     culled = (edge_b[3] & options & state.CULL != 0) & (facing < 0.0)
                     blocks = inside & (t > 0.0) & (t < reach) & (not culled)
-                    if ti.static(variant.alpha):
+                    if ti.static(bvh.slots):
                         if blocks & (edge_b[3] & (records.CUTOUT | records.SEE_THROUGH) != 0):
                             cosine = abs(dot(unit(cross(xyz(edge_b), xyz(edge_c))), unit(ray.direction)))
-                            coverage, light, kind = _passing(assets, signed(corner[3]), vec2(u, v), cosine)
+                            coverage, light, kind = _passing(
+                                assets, bvh.slots, signed(corner[3]), vec2(u, v), cosine
+                            )
                             if options & state.SHADOW:
                                 blocks = largest(light) <= 0.0
-                                if (coverage > 0.0) & (not blocks):
-                                    _dim(paths, entry, light)
+                                if ti.static(bvh.slots != materials.BASE) and (coverage > 0.0) & (not blocks):
+                                    _dim(wave.paths, entry, light)
                             else:
                                 chance = hashed(hashed(as_word(u) ^ corner[3]) + as_word(ray.direction[0]))
                                 whole = (options & state.WHOLE != 0) & (kind & materials.SOLID == 0)
@@ -169,7 +199,7 @@ def traverse(
                     if link == END:
                         link, top = stack[top], top - 1
 
-                if ti.static(variant.instances):
+                if ti.static(bvh.instanced):
                     if (link < -INSTANCE) & (link > _DONE):
                         origin, direction, instance = world_origin, world_direction, 0
                         if link == _LEAVE_INSTANCE:
@@ -177,11 +207,11 @@ def traverse(
                         else:
                             instance = ~link - INSTANCE
                             linear, translation = records.affine(
-                                instances, instance, records.OBJECT_FROM_WORLD
+                                assets.instances, instance, records.OBJECT_FROM_WORLD
                             )
                             origin, direction = linear @ origin + translation, linear @ direction
                             link = signed(
-                                instances[records.INSTANCE_RECORDS * instance + records.IDENTITY][0]
+                                assets.instances[records.INSTANCE_RECORDS * instance + records.IDENTITY][0]
                             )
                             top += 1
                             stack[top] = _LEAVE_INSTANCE

@@ -3,6 +3,7 @@
 from denoise.compiler import Static, func, ti
 from denoise.packing import unpack_direction, vec3, xyz
 from tracer.geometry import records
+from tracer.shading.materials import Assets
 from tracer.vectors import TINY, cross, dot, root, signed, unit
 
 
@@ -15,26 +16,26 @@ class Movement:
 
 
 @func
-def object_of(triangles: Static, vertices: Static, instances: Static, hit: Static) -> ti.i32:
-    identity = instances[records.INSTANCE_RECORDS * hit.instance + records.IDENTITY][1]
+def object_of(assets: Assets, hit: Static) -> ti.i32:
+    identity = assets.instances[records.INSTANCE_RECORDS * hit.instance + records.IDENTITY][1]
     if hit.instance == 0:
-        identity = vertices[records.VERTEX * signed(triangles[hit.triangle][0]) + records.PREVIOUS][3]
+        identity = assets.vertices[
+            records.VERTEX * signed(assets.triangles[hit.triangle][0]) + records.PREVIOUS
+        ][3]
     return signed(identity)
 
 
 @func
-def movement_at(
-    triangles: Static, vertices: Static, instances: Static, hit: Static, bends: ti.i32
-) -> Movement:
+def movement_at(assets: Assets, hit: Static, bends: ti.i32) -> Movement:
     """All but the displacement needs `bends`. Differences come first, to be exact far from the origin."""
-    triangle = triangles[hit.triangle]
-    a, b, c = records.vertex_records(vertices, triangle, records.POSITION)
-    old_a, old_b, old_c = records.vertex_records(vertices, triangle, records.PREVIOUS)
+    triangle = assets.triangles[hit.triangle]
+    a, b, c = records.vertex_records(assets.vertices, triangle, records.POSITION)
+    old_a, old_b, old_c = records.vertex_records(assets.vertices, triangle, records.PREVIOUS)
     edge_b, edge_c = xyz(b) - xyz(a), xyz(c) - xyz(a)
     moved_a, moved_b, moved_c = xyz(old_a) - xyz(a), xyz(old_b) - xyz(b), xyz(old_c) - xyz(c)
     if hit.instance:
-        linear, translation = records.affine(instances, hit.instance, records.WORLD_FROM_OBJECT)
-        change, shift = records.affine(instances, hit.instance, records.PREVIOUS_FROM_OBJECT)
+        linear, translation = records.affine(assets.instances, hit.instance, records.WORLD_FROM_OBJECT)
+        change, shift = records.affine(assets.instances, hit.instance, records.PREVIOUS_FROM_OBJECT)
         change, shift = change - linear, shift - translation
         moved_a, moved_b, moved_c = change @ xyz(a) + shift, change @ xyz(b) + shift, change @ xyz(c) + shift
         edge_b, edge_c = linear @ edge_b, linear @ edge_c

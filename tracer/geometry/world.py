@@ -17,6 +17,7 @@ from tracer.bvh.top import TopTree
 from tracer.geometry import records
 from tracer.geometry.layout import Part, lay_out
 from tracer.geometry.rig import Rig, cofactors, matrix_records
+from tracer.shading.materials import Assets, Materials
 
 _RESHAPE_AFTER = 0.25
 """The top tree is rebuilt when instances have mingled by this share of their spread."""
@@ -56,6 +57,11 @@ class World:
     @property
     def root(self) -> int:
         return self._top.root
+
+    def assets(self, table: Materials) -> Assets:
+        return Assets(
+            self.triangles, self.vertices, self.instances, table.table, table.texels, table.energy.values
+        )
 
     @property
     def moves(self) -> bool:

@@ -75,9 +75,8 @@ class Emitters:
         self.tree.fit(self._boxes)
 
     def _place(self) -> None:
-        world, table = self._world, self._materials
-        assets = world.triangles, world.vertices, table.table, table.texels
-        _place(self._sources, self.count, self._lamps, *assets, world.instances, self.records, self._boxes)
+        assets = self._world.assets(self._materials)
+        _place(self._sources, self.count, self._lamps, assets, self.records, self._boxes)
 
 
 def _texture_mean(material: Material) -> float:
@@ -124,14 +123,12 @@ def place_of(places: Static, instance: ti.i32, triangle: ti.i32) -> ti.i32:
 
 
 @func
-def _triangle(
-    assets: Static, instances: Static, source: Static, lights: Static, at: ti.i32
-) -> tuple[Box, Box]:
+def _triangle(assets: Assets, source: Static, lights: Static, at: ti.i32) -> tuple[Box, Box]:
     triangle, instance = assets.triangles[signed(source[1])], signed(source[0])
     a, b, c = records.corners(assets.vertices, triangle)
-    linear, translation = records.affine(instances, instance, records.WORLD_FROM_OBJECT)
+    linear, translation = records.affine(assets.instances, instance, records.WORLD_FROM_OBJECT)
     a, edge_b, edge_c = linear @ a + translation, linear @ (b - a), linear @ (c - a)
-    facing = as_float(instances[records.INSTANCE_RECORDS * instance + records.IDENTITY][2])
+    facing = as_float(assets.instances[records.INSTANCE_RECORDS * instance + records.IDENTITY][2])
     spanned = cross(edge_b, edge_c) * facing
     area = 0.5 * ti.sqrt(dot(spanned, spanned))
     aim = Box(spanned * (0.5 / ti.max(area, TINY)), spanned * (0.5 / ti.max(area, TINY)), 0.0)
@@ -147,23 +144,13 @@ def _triangle(
 
 @kernel
 def _place(
-    sources: Records,
-    count: ti.i32,
-    lamps: Records,
-    triangles: Records,
-    vertices: Records,
-    table: Records,
-    texels: device.Words,
-    instances: Records,
-    lights: Records,
-    boxes: Records,
+    sources: Records, count: ti.i32, lamps: Records, assets: Assets, lights: Records, boxes: Records
 ) -> None:
     for light in range(count):
         source, at = sources[light], RECORDS * light
         place, aim = box_array.empty(), Box(vec3(-1.0), vec3(1.0), 0.0)
         if signed(source[0]) >= 0:
-            assets = ti.static(Assets(triangles, vertices, table, texels))
-            place, aim = _triangle(assets, instances, source, lights, at)
+            place, aim = _triangle(assets, source, lights, at)
         else:
             lamp = RECORDS * signed(source[1])
             for k in range(RECORDS):

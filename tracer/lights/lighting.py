@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise import device
-from denoise.compiler import DeviceArray, ti
+from denoise.compiler import ti
+from denoise.device import Records, Words
 from scenes import Environment, Light, Material, Node, Pose, Scene
 from tracer.geometry.world import World
 from tracer.lights import emitters, openings
@@ -32,11 +33,12 @@ _LEAST_FADE = 1e-3  # between a spot's cosines, as KHR_lights_punctual says
 class Lights(NamedTuple):
     """What a kernel needs to sample lights."""
 
-    summary: DeviceArray
-    emitters: DeviceArray
-    tree: DeviceArray
-    sky: DeviceArray
-    openings: DeviceArray
+    summary: Records
+    emitters: Records
+    places: Words
+    tree: Records
+    sky: Words
+    openings: Words
 
 
 class Lighting:
@@ -57,11 +59,9 @@ class Lighting:
     @property
     def arrays(self) -> Lights:
         placed = self._emitters
-        return Lights(self._summary, placed.records, placed.tree.nodes, self._sky.words, self._openings)
-
-    @property
-    def places(self) -> DeviceArray:
-        return self._emitters.places
+        return Lights(
+            self._summary, placed.records, placed.places, placed.tree.nodes, self._sky.words, self._openings
+        )
 
     @property
     def can_be_hit(self) -> bool:

@@ -3,8 +3,9 @@
 from denoise.compiler import Static, func, inline, ti
 from denoise.packing import as_float, vec2, vec3, xyz
 from tracer.lights import emitters, openings, sky, tree
-from tracer.lights.lighting import DIRECTIONAL_SUN, DIRECTIONALS, SKY_SUN
+from tracer.lights.lighting import DIRECTIONAL_SUN, DIRECTIONALS, SKY_SUN, Lights
 from tracer.shading import materials
+from tracer.shading.materials import Assets
 from tracer.vectors import BELOW_ONE, FAR, TINY, cross, dot, root, saturate, signed
 
 _SHARP_DENSITY = 100.0  # a lobe this narrow would show the texels of the sky's lighting copy
@@ -20,13 +21,13 @@ class LightSample:
 
 
 @inline
-def scale_of(lights: Static) -> ti.f32:
+def scale_of(lights: Lights) -> ti.f32:
     return as_float(lights.summary[1][0])
 
 
 @func
 def sample(
-    lights: Static, assets: Static, position: vec3, normal: vec3, sun: ti.i32, random: vec3
+    lights: Lights, assets: Assets, position: vec3, normal: vec3, sun: ti.i32, random: vec3
 ) -> LightSample:
     """Of the sun, or of any other light. `normal` is zero for a surface that takes light from both sides."""
     result, kinds, choice = LightSample(vec3(0.0), FAR, vec3(0.0), 0.0), lights.summary[0], random[2]
@@ -57,7 +58,7 @@ def sample(
 
 @func
 def _sample_emitter(
-    lights: Static, assets: Static, place: ti.i32, chance: ti.f32, position: vec3, random: vec2
+    lights: Lights, assets: Assets, place: ti.i32, chance: ti.f32, position: vec3, random: vec2
 ) -> LightSample:
     at = emitters.RECORDS * place
     start, first, second, power = (
@@ -96,11 +97,9 @@ def _sample_emitter(
 
 
 @func
-def emitter_density(
-    lights: Static, places: Static, hit: Static, patch: Static, position: vec3, normal: vec3
-) -> ti.f32:
+def emitter_density(lights: Lights, hit: Static, patch: Static, position: vec3, normal: vec3) -> ti.f32:
     """Of `sample` at `position`, for the point that a ray has hit."""
-    place = emitters.place_of(places, hit.instance, hit.triangle)
+    place = emitters.place_of(lights.places, hit.instance, hit.triangle)
     _, chance = tree.descend(lights.tree, position, normal, 0.0, place)
     offset = patch.position - position
     squared = dot(offset, offset)
@@ -111,7 +110,7 @@ def emitter_density(
 
 
 @func
-def sky_light(lights: Static, direction: vec3, density: ti.f32, position: vec3, normal: vec3) -> vec3:
+def sky_light(lights: Lights, direction: vec3, density: ti.f32, position: vec3, normal: vec3) -> vec3:
     """What a ray brings back from the environment, weighted against `sample` if `density` is not 0."""
     place, radiance, weight = sky.place_of(lights.sky, direction), vec3(0.0), 1.0
     if density > 0.0:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from denoise.compiler import DeviceArray, Static, func, kernel, ti
+from denoise.compiler import DeviceArray, Static, func, inline, kernel, ti
 from denoise.device import Records
 from denoise.frame import View
 from denoise.packing import as_float, as_word, uvec4, vec2, vec3
@@ -26,8 +26,8 @@ _Values: Any = ti.types.vector(20, ti.f32)
 _OFF_SCREEN = 1e5  # pixels of motion for a point behind the previous camera
 
 
-def tiles_of(size: tuple[int, int]) -> int:
-    return -(-size[0] // 8) * -(-size[1] // 8)
+def slots_of(size: tuple[int, int]) -> int:
+    return TILE * -(-size[0] // 8) * -(-size[1] // 8)
 
 
 def set_view(views: DeviceArray, which: int, view: View, jitter: tuple[float, float], near: float) -> None:
@@ -62,12 +62,17 @@ def pixel_of(slot: ti.i32, width: ti.i32) -> tuple[ti.i32, ti.i32]:
     ) << 3 | y
 
 
+@inline
+def is_orthographic(views: Static, which: ti.i32) -> ti.i32:
+    return views[which + 4][3] != 0
+
+
 @func
 def _lens(views: Static, which: ti.i32) -> tuple[vec2, vec2, ti.i32]:
     """Pixels per unit right and down, the principal point, and whether the view is orthographic."""
     lens = views[which + 3]
     scale = vec2(as_float(lens[0]), -as_float(lens[1]))
-    return scale, vec2(as_float(lens[2]), as_float(lens[3])), views[which + 4][3] != 0
+    return scale, vec2(as_float(lens[2]), as_float(lens[3])), is_orthographic(views, which)
 
 
 @func
@@ -88,7 +93,9 @@ def camera_ray(views: Static, which: ti.i32, x: ti.i32, y: ti.i32) -> tuple[vec3
     """Origin, direction and the pixel's cone, in world space."""
     origin, direction, size = line_of_sight(views, which, x, y)
     turn, position = rows(views, which)
-    cone = ti.select(views[which + 4][3] != 0, vec2(size, 0.0), vec2(size * root(dot(origin, origin)), size))
+    cone = ti.select(
+        is_orthographic(views, which), vec2(size, 0.0), vec2(size * root(dot(origin, origin)), size)
+    )
     return turn @ origin + position, turn @ direction, cone
 
 
@@ -105,7 +112,7 @@ def motion_of(views: Static, point: vec3, finite: ti.i32, displacement: vec3) ->
     axes, _ = rows(views, BEFORE)
     before = turn @ point + (shift + displacement @ axes) * ti.select(finite, 1.0, 0.0)
     motion = _projected(views, BEFORE, before) - _projected(views, NOW, point)
-    if (before[2] >= 0.0) & (views[BEFORE + 4][3] == 0):
+    if (before[2] >= 0.0) & (not is_orthographic(views, BEFORE)):
         motion = vec2(_OFF_SCREEN)
     return ti.min(ti.max(motion, -_OFF_SCREEN), _OFF_SCREEN), ti.max(-before[2], 0.0) * ti.select(
         finite, 1.0, 0.0

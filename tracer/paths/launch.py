@@ -1,48 +1,59 @@
 """The first stage: a camera ray for every pixel of a wave."""
 
-from denoise.compiler import kernel, ti
-from denoise.device import Records, Words
-from denoise.packing import vec3
+from denoise.channels import STRATUM
+from denoise.compiler import func, kernel, ti
+from denoise.packing import vec2, vec3
 from tracer import sampler
 from tracer.paths import camera, state
-from tracer.paths import queues as lists
-
-FIRST_STAGE = 1
-EVERY_PIXEL = -1
-"""In place of the checkerboard's colour."""
+from tracer.paths import wave as lists
+from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan
+from tracer.paths.wave import Wave
 
 
 @kernel
-def launch(
-    views: Records,
-    first: ti.i32,
-    count: ti.i32,
-    width: ti.i32,
-    color: ti.i32,
-    index: ti.u32,
-    footprint: ti.f32,
-    options: ti.u32,
-    queues: Words,
-    paths: Records,
+def launch(plan: Plan, exposure: Exposure, remembers: ti.i32, wave: Wave) -> None:
+    """With `remembers`, one path of each stratum is marked to be replayed in the next frame."""
+    for slot in range(lists.capacity_of(wave)):
+        lists.restart(wave, plan.stages, slot, True)
+        if (slot < wave.count) & (wave.first + slot < plan.pixel_slots):
+            x, y = camera.pixel_of(wave.first + slot, plan.width)
+            traced = (exposure.color == EVERY_PIXEL) | (slot >> 5 & 1 == exposure.color)
+            flags = ti.select(traced & (x < plan.width) & (y < plan.height), 0, state.RESTS)
+            if remembers:
+                column, row = chosen_pixel(plan, exposure, stratum_of(x), stratum_of(y))
+                flags |= ti.select((column == x) & (row == y), state.CHOSEN, 0)
+            origin, direction, cone = camera.camera_ray(plan.views, camera.NOW, x, y)
+            begin(wave, exposure, slot, x, y, origin, direction, cone, flags)
+
+
+def stratum_of(coordinate: ti.i32) -> ti.i32:
+    return ti.cast(ti.cast(coordinate, ti.u32) // STRATUM, ti.i32)
+
+
+@func
+def chosen_pixel(plan: Plan, exposure: Exposure, column: ti.i32, row: ti.i32) -> tuple[ti.i32, ti.i32]:
+    """A traced pixel of a stratum, at random. At the image's edge it may lie outside."""
+    bits = sampler.hashed(sampler.hashed(exposure.index) + ti.u32(row << 16 | column))
+    across, down = ti.i32((bits & 0xFFFF) * STRATUM >> 16), ti.i32((bits >> 16) * STRATUM >> 16)
+    x, y = ti.min(STRATUM * column + across, plan.width - 1), ti.min(STRATUM * row + down, plan.height - 1)
+    if (exposure.color != EVERY_PIXEL) & ((x ^ y) & 1 != exposure.color):
+        x += ti.select(x > STRATUM * column, -1, 1)
+    return x, y
+
+
+@func
+def begin(
+    wave: Wave,
+    exposure: Exposure,
+    slot: ti.i32,
+    x: ti.i32,
+    y: ti.i32,
+    origin: vec3,
+    direction: vec3,
+    cone: vec2,
+    flags: ti.i32,
 ) -> None:
-    """`count` slots from `first`. `footprint` is the width, in pixels, over which textures are filtered."""
-    for slot in range(ti.max(count, lists.STAGES)):
-        halved = ti.select(color == EVERY_PIXEL, 0, 1)
-        if slot < lists.STAGES:
-            lists.reset(
-                queues,
-                slot,
-                ti.select(slot == lists.START, count >> halved, ti.select(slot == FIRST_STAGE, count, 0)),
-            )
-        if slot < count:
-            at = state.address_of(slot)
-            x, y = camera.pixel_of(first + slot, width)
-            origin, direction, cone = camera.camera_ray(views, camera.NOW, x, y)
-            path = state.Path(
-                vec3(1.0), 0.0, sampler.pixel_key(x, y, halved), index, 0, 0, 0, cone * footprint
-            )
-            state.store_ray(paths, at, origin, direction, options)
-            state.store_path(paths, at + state.GUIDE, path)
-            lists.put(queues, FIRST_STAGE, slot, at)
-            if (color == EVERY_PIXEL) | (slot >> 5 & 1 == color):
-                lists.put(queues, lists.START, ti.select(halved, slot >> 6 << 5 | slot & 31, slot), at)
+    at, key = state.address_of(slot), sampler.pixel_key(x, y, exposure.color != EVERY_PIXEL)
+    state.store_ray(wave.paths, at, origin, direction, exposure.options)
+    path = state.Path(vec3(1.0), 0.0, key, exposure.index, 0, 0, flags, cone * exposure.footprint)
+    state.store_path(wave.paths, at + state.GUIDE, path)

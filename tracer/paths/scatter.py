@@ -1,15 +1,15 @@
 """The stage that samples lights at a surface, and chooses where its path goes on."""
 
-from denoise.compiler import Static, func, kernel, ti
-from denoise.device import Records, Words
+from denoise.compiler import Static, func, ti, uneven_kernel
 from denoise.packing import pack_direction, record_of, unpack_direction, uvec4, vec3, vec4, xyz
 from tracer import sampler
 from tracer.lights import sampling
 from tracer.lights.lighting import Lights
 from tracer.paths import chain, state
-from tracer.paths import queues as lists
+from tracer.paths import wave as lists
+from tracer.paths.plan import Plan
+from tracer.paths.wave import Wave
 from tracer.shading import bsdf
-from tracer.shading.energy import Energy
 from tracer.shading.materials import Assets
 from tracer.shading.surface import NOTHING, ROUGH, departure
 from tracer.vectors import BELOW_ONE, TINY, dot, largest, mean, reflected, root, saturate, unit
@@ -17,10 +17,10 @@ from tracer.vectors import BELOW_ONE, TINY, dot, largest, mean, reflected, root,
 _SUN, _LIGHT, _BOUNCE = range(3)
 _SCATTER, _REFLECT, _TRANSMIT, _SIDE, _STOP = range(5)
 
-_SIDE_BOOST = (
-    2.0  # a reflection in glass shows lamps and sky directly, so it is brighter than its weight says
-)
-_LEAST_WEAK_BRANCH = 0.25  # of the stronger, for the same reason
+# A reflection in glass shows lamps and sky directly, so it is brighter than its weight says.
+_SIDE_BOOST = 2.0
+_LEAST_REFLECTION = 0.25  # of the transmission's chance
+
 _LEAST_SURVIVAL = 0.15
 _LAST_SURVIVAL = 0.2  # after the last surface a ray can only find light, which light sampling mostly has
 _SURE_DENSITY = 2.0  # unless the lobe is at least this narrow
@@ -28,161 +28,168 @@ _WIDEST_CONE = 0.1  # radians; after a diffuse bounce textures are read at coars
 _BLOCK = 256  # threads; on CUDA two blocks must fit a multiprocessor, which caps their registers
 
 
-@kernel
-def scatter(
-    triangles: Records,
-    vertices: Records,
-    table: Records,
-    texels: Words,
-    summary: Records,
-    emitters: Records,
-    tree: Records,
-    sky_words: Words,
-    openings: Words,
-    energy: Energy,
-    source: ti.i32,
-    stage: ti.i32,
-    sample: ti.u32,
-    seed: ti.u32,
-    bounces: ti.i32,
-    specular_bounces: ti.i32,
-    roulette: ti.i32,
-    can_be_hit: ti.i32,
-    queues: Words,
-    paths: Records,
-    chains: Records,
-) -> None:
-    """Reads the paths of stage `source`, and fills the lists of `stage`. From START, it begins `sample`."""
+@ti.dataclass
+class _Onward:
+    """The ray with which a path goes on; its weight is zero if it ends."""
+
+    origin: vec3
+    direction: vec3
+    weight: vec3
+    density: ti.f32
+    share: ti.u32  # of what it finds, that counts as specular
+
+
+@uneven_kernel
+def scatter(plan: Plan, assets: Assets, lights: Lights, stage: ti.i32, sample: ti.i32, wave: Wave) -> None:
+    """Fills the lists of `stage`: from the guide surfaces to begin `sample`, or else from the stage before."""
     ti.loop_config(block_dim=_BLOCK)
-    for number in range(lists.length(queues, source)):
-        assets = ti.static(Assets(triangles, vertices, table, texels))
-        lights = ti.static(Lights(summary, emitters, tree, sky_words, openings))
-        at, first = lists.path_at(queues, source, number), source == lists.START
-        section = ti.select(first, state.GUIDE, state.PATH)
-        if first | (state.kind_at(paths, at + section) != NOTHING):
-            path, surface = state.load_path(paths, at + section), state.load_surface(paths, at + section)
-            if first:
-                path.index += sample
-            else:
-                path.cone[0] += path.cone[1] * state.distance_at(paths, at)
-                _collect_shadows(paths, at, path)
-            rough = (surface.kind == ROUGH) & (path.bounces < bounces)
-            lobes, branches = bsdf.prepare(energy, surface), bsdf.branches(surface)
-            dimension = 4 * (path.bounces + path.specular_bounces)
-            choices = _choices(chains, at, path, lobes, branches, rough, specular_bounces)
-            last = path.bounces + 1 == bounces
-            survival = ti.select(last & (can_be_hit == 0), 0.0, 1.0)
-            if (roulette != 0) & (not first):
-                survival *= ti.max(
-                    saturate(root(largest(lobes.albedo + lobes.specular_albedo))), _LEAST_SURVIVAL
-                )
-            # Lights are sampled for the normal as it is stored, since their densities are found from that.
-            facing = ti.select(lobes.glass + surface.coat > 0.0, ti.u32(0), pack_direction(surface.normal))
-            normal = unpack_direction(facing) * ti.select(facing, 1.0, 0.0)
-
-            choice, direction, weight, density = _STOP, vec3(0.0), vec3(0.0), path.density
-            share, flags = ti.u32(state.ALL_SPECULAR), path.flags & (state.SHADOW_FLAGS | state.REPLAY)
-            for task in range(ti.select(rough, ti.select(summary[0][3], _SUN, _LIGHT), _BOUNCE), _BOUNCE + 1):
-                random = sampler.triple(path.key, path.index, seed, dimension + task, first)
-                light, glossy = sampling.LightSample(), 0
-                if task == _BOUNCE:
-                    choice = _choose(choices, random)
-                    if choice == _SCATTER:
-                        light.direction, glossy = bsdf.sample(surface, lobes, random)
-                        light.light = vec3(1.0)
+    for thread in range(lists.capacity_of(wave)):
+        first = sample >= 0
+        at, section = ti.select(thread < wave.count, state.address_of(thread), -1), state.GUIDE
+        if not first:
+            at, section = lists.path_for(wave, stage - 1, thread), state.PATH
+        if at >= 0:
+            path = state.load_path(wave.paths, at + section)
+            surface = state.load_surface(wave.paths, at + section, plan.layered)
+            idle = path.flags & (state.RESTS | ti.select(sample, state.REPLAY, 0))
+            if ti.select(first, idle == 0, surface.kind != NOTHING):
+                if first:
+                    path.index += ti.u32(sample)
                 else:
-                    light = sampling.sample(lights, assets, surface.position, normal, task == _SUN, random)
-                if (largest(light.light) > 0.0) & (dot(light.direction, light.direction) > 0.0):
-                    scattering = bsdf.evaluate(energy, surface, lobes, light.direction)
-                    total = scattering.diffuse + scattering.specular
-                    carried = (
-                        total * light.light * path.throughput * abs(dot(light.direction, surface.normal))
-                    )
-                    chance = survival
-                    if last & (roulette != 0):
-                        chance *= ti.max(saturate(scattering.density / _SURE_DENSITY), _LAST_SURVIVAL)
-                    rival = scattering.density * choices[_SCATTER] * chance
-                    if (largest(carried) > 0.0) & (task != _BOUNCE):
-                        which = task + ti.select(first, 0, 2)
-                        entry = at + state.SHADOWS + state.PAIR * which
-                        carried *= sampling.power_heuristic(light.density, rival)
-                        origin, split = (
-                            departure(surface, light.direction),
-                            state.pack_share(scattering.specular, total),
-                        )
-                        state.store_shadow(
-                            paths, entry, origin, light.direction, light.distance, carried, split
-                        )
-                        lists.append(
-                            queues, stage, ti.select(task == _SUN, lists.SUN_RAYS, lists.LIGHT_RAYS), entry
-                        )
-                        flags |= 1 << which
-                    elif (rival > TINY) & (task == _BOUNCE):
-                        if sampler.uniform(path.key, path.index, seed, dimension) < chance:
-                            direction, weight, density = light.direction, carried / rival, rival
-                        share = state.pack_share(scattering.specular, total)
-                        flags |= ti.select(first, state.DIRECT | ti.select(glossy, state.MEASURES, 0), 0)
+                    path.cone[0] += path.cone[1] * state.distance_at(wave.paths, at)
+                    _collect_shadows(wave.paths, at, path)
+                onward = _scatter(plan, assets, lights, wave, stage, thread, at, first, path, surface)
+                path.throughput, path.density = onward.weight, onward.density
+                state.store_path(wave.paths, at + state.PATH, path)
+                if first:
+                    wave.paths[at + state.GATHERED] = uvec4(0, 0, 0, onward.share)
+                    wave.paths[at + state.INDIRECT] = uvec4(0)
+                if largest(onward.weight) > 0.0:
+                    options = ti.u32(ti.select(path.flags & state.AGAIN, state.WHOLE, 0))
+                    state.store_ray(wave.paths, at, onward.origin, onward.direction, options)
+                    lists.append(wave, stage, lists.PATH_RAYS, thread, at)
 
-            origin, options = vec3(0.0), ti.u32(0)
-            if choice == _SCATTER:
-                path.bounces += 1
-                if path.cone[1] > 0.0:
-                    path.cone[1] += ti.min(0.1 * ti.rsqrt(ti.max(density, TINY)), _WIDEST_CONE)
-                paths[at + state.VERTEX] = record_of(surface.position, facing)
-            elif choice == _REFLECT:
-                direction, density = unit(reflected(surface.wo, surface.normal)), 0.0
-                weight = path.throughput * branches.reflect / choices[_REFLECT]
-                flags |= ti.select(first, state.MEASURES, 0)
-            elif choice == _TRANSMIT:
-                direction, weight = (
-                    branches.direction,
-                    path.throughput * branches.transmit / choices[_TRANSMIT],
+
+@func
+def _scatter(
+    plan: Plan,
+    assets: Assets,
+    lights: Lights,
+    wave: Wave,
+    stage: ti.i32,
+    thread: ti.i32,
+    at: ti.i32,
+    first: ti.i32,
+    path: Static,
+    surface: Static,
+) -> _Onward:
+    """Sends off the shadow rays, and updates all of `path` that is not in the result."""
+    rough = (surface.kind == ROUGH) & (path.bounces < plan.bounces)
+    lobes, dimension = bsdf.prepare(assets.energy, surface), 4 * (path.bounces + path.specular_bounces)
+    chances = _chances(
+        plan, wave, at, path, surface, ti.select(rough, mean(lobes.albedo + lobes.specular_albedo), 0.0)
+    )
+    bounce = sampler.triple(path.key, path.index, plan.seed, dimension + _BOUNCE, first)
+    choice, onward = _choose(chances, bounce), _Onward(share=state.ALL_SPECULAR)
+    was_direct, last = path.flags & state.DIRECT, path.bounces + 1 == plan.bounces
+    path.flags &= state.SHADOW_FLAGS
+
+    survival = ti.select(last & (plan.can_be_hit == 0), 0.0, 1.0)
+    if (plan.roulette != 0) & (not first):
+        survival *= ti.max(saturate(root(largest(lobes.albedo + lobes.specular_albedo))), _LEAST_SURVIVAL)
+    # Lights are sampled for the normal as it is stored, since their densities are found from that.
+    facing = ti.select(lobes.glass + surface.coat > 0.0, ti.u32(0), pack_direction(surface.normal))
+    task = ti.select(lights.summary[0][3], _SUN, _LIGHT)
+    tasks = ti.select(rough, ti.select((choice == _SCATTER) & (survival > 0.0), _BOUNCE + 1, _BOUNCE), 0)
+    while task < tasks:  # a loop, so that the BSDF is compiled once
+        light, glossy = sampling.LightSample(light=vec3(1.0)), 0
+        if task == _BOUNCE:
+            light.direction, glossy = bsdf.sample(surface, lobes, bounce)
+        else:
+            random = sampler.triple(path.key, path.index, plan.seed, dimension + task, first)
+            normal = unpack_direction(facing) * ti.select(facing, 1.0, 0.0)
+            light = sampling.sample(lights, assets, surface.position, normal, task == _SUN, random)
+        if (largest(light.light) > 0.0) & (dot(light.direction, light.direction) > 0.0):
+            scattering = bsdf.evaluate(assets.energy, surface, lobes, light.direction)
+            total, cosine = (
+                scattering.diffuse + scattering.specular,
+                abs(dot(light.direction, surface.normal)),
+            )
+            carried, share = (
+                total * light.light * path.throughput * cosine,
+                state.pack_share(scattering.specular, total),
+            )
+            chance = survival
+            if last & (plan.roulette != 0):
+                chance *= ti.max(saturate(scattering.density / _SURE_DENSITY), _LAST_SURVIVAL)
+            density = scattering.density * chances[_SCATTER] * chance
+            if task == _BOUNCE:
+                if (density > TINY) & (sampler.uniform(path.key, path.index, plan.seed, dimension) < chance):
+                    onward = _Onward(vec3(0.0), light.direction, carried / density, density, share)
+                    path.flags |= ti.select(first, state.DIRECT | ti.select(glossy, state.MEASURES, 0), 0)
+            elif largest(carried) > 0.0:
+                which = task + ti.select(first, 0, 2)
+                entry, origin = at + state.SHADOWS + state.PAIR * which, departure(surface, light.direction)
+                carried *= sampling.power_heuristic(light.density, density)
+                state.store_shadow(wave.paths, entry, origin, light.direction, light.distance, carried, share)
+                lists.append(
+                    wave, stage, ti.select(task == _SUN, lists.SUN_RAYS, lists.LIGHT_RAYS), thread, entry
                 )
-                if surface.solid:
-                    density = 0.0
-                else:  # shadow rays pass here too, so the light beyond is still shared with them
-                    flags |= path.flags & state.DIRECT
-            origin = departure(surface, direction)
-            path.specular_bounces += ti.select(choice == _SCATTER, 0, 1)
-            if choice == _SIDE:
-                side = chain.load_side(chains, chain.address_of(at))
-                origin, direction, weight = side.origin, side.direction, side.weight / choices[_SIDE]
-                path.specular_bounces, flags = side.specular_bounces, flags | side.flags
-                options = ti.u32(ti.select(side.flags, state.WHOLE, 0))
+                path.flags |= 1 << which
+        task += 1
 
-            path.throughput, path.density, path.flags = weight, density, flags
-            state.store_path(paths, at + state.PATH, path)
-            if first:
-                paths[at + state.GATHERED], paths[at + state.INDIRECT] = uvec4(0, 0, 0, share), uvec4(0)
-            if largest(weight) > 0.0:
-                state.store_ray(paths, at, origin, direction, options)
-                lists.append(queues, stage, lists.PATH_RAYS, at)
+    if choice == _SCATTER:
+        path.bounces += 1
+        if path.cone[1] > 0.0:
+            path.cone[1] += ti.min(0.1 * ti.rsqrt(ti.max(onward.density, TINY)), _WIDEST_CONE)
+        if plan.can_be_hit:
+            wave.paths[at + state.VERTEX] = record_of(surface.position, facing)
+    elif choice == _REFLECT:
+        onward.direction = unit(reflected(surface.wo, surface.normal))
+        onward.weight = path.throughput * bsdf.branches(surface).reflect / chances[_REFLECT]
+        path.flags |= ti.select(first, state.MEASURES, 0)
+    elif choice == _TRANSMIT:
+        branches = bsdf.branches(surface)
+        onward.direction, onward.weight = (
+            branches.direction,
+            path.throughput * branches.transmit / chances[_TRANSMIT],
+        )
+        if not surface.solid:  # shadow rays pass here too, so the light beyond is still shared with them
+            onward.density, path.flags = path.density, path.flags | was_direct
+    path.specular_bounces += ti.select(choice == _SCATTER, 0, 1)
+    onward.origin = departure(surface, onward.direction)
+    if choice == _SIDE:
+        side = chain.load_side(wave.chains, chain.address_of(at))
+        onward.origin, onward.direction, onward.weight = (
+            side.origin,
+            side.direction,
+            side.weight / chances[_SIDE],
+        )
+        path.specular_bounces, path.flags = side.specular_bounces, path.flags | side.flags
+    return onward
 
 
 @func
 def _collect_shadows(paths: Static, at: ti.i32, path: Static) -> None:
     """Adds what the previous surface's shadow rays brought, before they are used again."""
     if path.flags & state.LATER_SHADOWS:
-        record = paths[at + state.INDIRECT]
-        paths[at + state.INDIRECT] = record_of(
-            xyz(record) + state.later_light(paths, at, path.flags), record[3]
-        )
+        record, light = paths[at + state.INDIRECT], state.later_light(paths, at, path.flags)
+        paths[at + state.INDIRECT] = record_of(xyz(record) + light, record[3])
         path.flags &= ~state.LATER_SHADOWS
 
 
 @func
-def _choices(
-    chains: Static, at: ti.i32, path: Static, lobes: Static, branches: Static, rough: ti.i32, most: ti.i32
-) -> vec4:
-    """The chances of scattering, reflecting, passing through and taking the side branch."""
-    weights = vec4(ti.select(rough, mean(lobes.albedo + lobes.specular_albedo), 0.0), 0.0, 0.0, 0.0)
-    if (path.specular_bounces < most) & (path.flags & state.AGAIN == 0):
+def _chances(plan: Plan, wave: Wave, at: ti.i32, path: Static, surface: Static, albedo: ti.f32) -> vec4:
+    """Of scattering, reflecting, passing through and taking the side branch."""
+    weights = vec4(albedo, 0.0, 0.0, 0.0)
+    if (path.specular_bounces < plan.specular_bounces) & (path.flags & state.AGAIN == 0):
+        branches = bsdf.branches(surface)
         weights[_REFLECT], weights[_TRANSMIT] = mean(branches.reflect), mean(branches.transmit)
         if (weights[_REFLECT] > 0.0) & (path.bounces == 0):
-            weights[_REFLECT] = ti.max(weights[_REFLECT], _LEAST_WEAK_BRANCH * weights[_TRANSMIT])
+            weights[_REFLECT] = ti.max(weights[_REFLECT], _LEAST_REFLECTION * weights[_TRANSMIT])
     if path.flags & state.HAS_SIDE:
         weights *= mean(path.throughput)
-        weights[_SIDE] = _SIDE_BOOST * chain.side_importance(chains, chain.address_of(at))
+        weights[_SIDE] = _SIDE_BOOST * chain.side_importance(wave.chains, chain.address_of(at))
     return weights / ti.max(weights.sum(), TINY)
 
 

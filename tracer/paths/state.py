@@ -48,7 +48,9 @@ DIRECT = 16  # what it finds next is direct light
 MEASURES = 32  # its ray gives the hit distance
 HAS_SIDE = 64  # a branch off the way to the guide surface waits to be followed
 AGAIN = 128  # it meets a surface whose emission and straight transmission are already counted
-REPLAY = 256  # it repeats a path of the frame before
+RESTS = 256  # its pixel gets guides only
+CHOSEN = 512  # it is remembered, to be replayed in the next frame
+REPLAY = 1024  # it repeats a path of the frame before
 
 ALL_SPECULAR = (1 << 30) - 1
 
@@ -103,11 +105,14 @@ def store_nothing(paths: Static, at: ti.i32) -> None:
 
 
 @func
-def load_surface(paths: Static, at: ti.i32) -> Surface:
+def load_surface(paths: Static, at: ti.i32, layered: Static) -> Surface:
+    """Unless `layered`, it has no glass and no coat, and the compiler drops all code for them."""
     place, frame = paths[at + PAIR], paths[at + PAIR + 1]
     colors, rest = paths[at + 2 * PAIR], paths[at + 2 * PAIR + 1]
     blue, specular = unpack_fractions(colors[1]), unpack_fractions(colors[3])
     finish, coat = unpack_fractions(rest[0]), unpack_fractions(rest[1])
+    if ti.static(not layered):
+        finish[1], coat[0] = 0.0, 0.0
     return Surface(
         signed(rest[3] & 3), xyz(place), as_float(place[3]),
         unpack_direction(frame[0]), unpack_direction(frame[1]), unpack_direction(frame[2]), unpack_direction(frame[3]),
@@ -204,9 +209,13 @@ def distance_at(paths: Static, at: ti.i32) -> ti.f32:
 @func
 def load_hit(paths: Static, at: ti.i32) -> tuple[Hit, vec3]:
     """The hit, and the ray's direction."""
-    found, course = paths[at + RAY], paths[at + RAY + 1]
-    weights = vec2(as_float(found[0]), as_float(found[1]))
-    return Hit(signed(found[2]), signed(found[3]), weights, as_float(course[3])), xyz(course)
+    course = paths[at + RAY + 1]
+    return hit_of(paths[at + RAY], as_float(course[3])), xyz(course)
+
+
+@func
+def hit_of(record: uvec4, distance: ti.f32) -> Hit:
+    return Hit(signed(record[2]), signed(record[3]), vec2(as_float(record[0]), as_float(record[1])), distance)
 
 
 @func

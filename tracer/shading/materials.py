@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from denoise import device
 from denoise.compiler import DeviceArray, Static, func, inline, ti
+from denoise.device import Records, Words
 from denoise.packing import as_float, unpack_fractions, vec2, vec3, vec4, xyz
 from scenes import Image, Material
 from tracer.geometry import records
@@ -43,6 +44,7 @@ _SLOTS = (
     1 << slot for slot in range(len(_SLOTS))
 )
 EVERY_SLOT = (1 << len(_SLOTS)) - 1
+LAYER_SLOTS = TRANSMISSION | COAT | COAT_ROUGHNESS | COAT_NORMAL
 _SRGB_SLOTS = BASE | EMISSION | TINT
 _FACTORS = 6
 _RECORDS = _FACTORS + BINDING * len(_SLOTS)
@@ -52,12 +54,14 @@ MASK, BLEND, SOLID, NORMALS_USE_UV1, EMITS, CONTINUES = 1, 2, 4, 8, 16, 32
 
 
 class Assets(NamedTuple):
-    """What a kernel needs to evaluate a material."""
+    """What a kernel needs to find a point of the scene and its material."""
 
-    triangles: DeviceArray
-    vertices: DeviceArray
-    materials: DeviceArray
-    texels: DeviceArray
+    triangles: Records
+    vertices: Records
+    instances: Records
+    materials: Records
+    texels: Words
+    energy: energy.Energy
 
 
 @ti.dataclass
@@ -90,6 +94,10 @@ class Materials:
         self.energy = energy.Tables()
         self.words: dict[Material, int] = {}
         """Each material's word in a triangle: its index and its traits."""
+        self.has_smooth = False
+        """Whether any surface sends a path on without counting as a bounce."""
+        self.layered = False
+        """Whether any has glass or a coat."""
         self._atlas = Atlas([])
         self._revisions = [-1] * len(materials)
         self.update()
@@ -116,10 +124,8 @@ class Materials:
                 k | _traits(material) << records.TRAITS_SHIFT,
             )
         self.has_smooth = any(map(_continues_paths, self.materials))
+        self.layered = any(material.transmission or material.clearcoat for material in self.materials)
         return True
-
-    has_smooth = False
-    """Whether any surface sends a path on without counting as a bounce."""
 
     def _records(self, material: Material) -> NDArray[np.float32]:
         rows = np.zeros((_RECORDS, 4), np.float32)
@@ -179,17 +185,17 @@ def _traits(material: Material) -> int:
 
 
 @inline
-def options_of(assets: Static, triangle: Static) -> ti.u32:
+def options_of(assets: Assets, triangle: Static) -> ti.u32:
     return assets.materials[_RECORDS * records.material_of(triangle) + 4][3]
 
 
 @inline
-def absorption_of(assets: Static, triangle: Static) -> vec3:
+def absorption_of(assets: Assets, triangle: Static) -> vec3:
     return xyz(assets.materials[_RECORDS * records.material_of(triangle) + 5])
 
 
 @func
-def uv_corners(assets: Static, triangle: Static) -> tuple[vec4, vec4, vec4]:
+def uv_corners(assets: Assets, triangle: Static) -> tuple[vec4, vec4, vec4]:
     """Both UV sets at a triangle's vertices."""
     a, b, c = records.vertex_records(assets.vertices, triangle, records.COORDINATES)
     return _floats(a), _floats(b), _floats(c)
@@ -207,7 +213,7 @@ def _color(record: Static) -> vec4:
 
 @func
 def look_at(
-    assets: Static, triangle: Static, weights: vec2, share: ti.f32, blend: ti.i32, slots: Static
+    assets: Assets, triangle: Static, weights: vec2, share: ti.f32, blend: ti.i32, slots: Static
 ) -> Look:
     """At barycentric `weights`, filtered over `share` of the triangle's area. Only `slots` are read."""
     at = _RECORDS * records.material_of(triangle)
@@ -249,31 +255,24 @@ def look_at(
 
 @func
 def _apply(
-    assets: Static, binding: ti.i32, slot: ti.u32, texel: vec4, slots: Static, base: Static, look: Static
+    assets: Assets, binding: ti.i32, slot: ti.u32, texel: vec4, slots: Static, base: Static, look: Static
 ) -> None:
     rgb = vec3(texel[0], texel[1], texel[2])
-    if slot == BASE:
+    if ti.static(slots & BASE) and slot == BASE:
         base *= texel
-    elif slot == METAL:
-        look.roughness *= texel[1]
-        look.metallic *= texel[2]
-    elif slot == EMISSION:
+    if ti.static(slots & METAL) and slot == METAL:
+        look.roughness, look.metallic = look.roughness * texel[1], look.metallic * texel[2]
+    if ti.static(slots & EMISSION) and slot == EMISSION:
         look.emission *= rgb
-    elif slot == TRANSMISSION:
+    if ti.static(slots & TRANSMISSION) and slot == TRANSMISSION:
         look.transmission *= texel[0]
-    elif ti.static(slots == EVERY_SLOT):
-        if slot & (NORMAL | COAT_NORMAL):
+    if ti.static(slots & NORMAL):
+        if slot & slots & (NORMAL | COAT_NORMAL):
             scale = as_float(assets.materials[binding + 2][3])
             normal = (2.0 * rgb - 1.0) * vec3(scale, scale, 1.0)
-            if slot == NORMAL:
-                look.normal = normal
-            else:
-                look.coat_normal = normal
-        elif slot == SPECULAR:
-            look.specular *= texel[3]
-        elif slot == TINT:
-            look.reflectance *= rgb
-        elif slot == COAT:
-            look.coat *= texel[0]
-        else:
-            look.coat_roughness *= texel[1]
+            look.normal = ti.select(slot == NORMAL, normal, look.normal)
+            look.coat_normal = ti.select(slot == NORMAL, look.coat_normal, normal)
+        look.specular *= ti.select(slot == SPECULAR, texel[3], 1.0)
+        look.reflectance *= ti.select(slot == TINT, rgb, vec3(1.0))
+        look.coat *= ti.select(slot == COAT, texel[0], 1.0)
+        look.coat_roughness *= ti.select(slot == COAT_ROUGHNESS, texel[1], 1.0)

@@ -4,7 +4,7 @@ from denoise.compiler import Static, func, ti
 from denoise.packing import as_float, unpack_direction, vec2, vec3, xyz
 from tracer.geometry import records
 from tracer.shading import materials
-from tracer.shading.materials import SMOOTH, Look
+from tracer.shading.materials import SMOOTH, Assets, Look
 from tracer.vectors import TINY, cross, dot, largest, reflected, root, signed, unit
 
 NOTHING, ROUGH, MIRROR, CLEAR = range(4)
@@ -61,8 +61,8 @@ class Patch:
 
 
 @func
-def patch_at(vertices: Static, instances: Static, triangle: Static, hit: Static) -> Patch:
-    a, b, c = records.vertex_records(vertices, triangle, records.POSITION)
+def patch_at(assets: Assets, triangle: Static, hit: Static) -> Patch:
+    a, b, c = records.vertex_records(assets.vertices, triangle, records.POSITION)
     edge_b, edge_c = xyz(b) - xyz(a), xyz(c) - xyz(a)
     position = xyz(a) + (edge_b * hit.weights[0] + edge_c * hit.weights[1])
     normal, reach, handedness = vec3(0.0), abs(position), 1.0
@@ -71,9 +71,9 @@ def patch_at(vertices: Static, instances: Static, triangle: Static, hit: Static)
             unpack_direction(a[3]), unpack_direction(b[3]), unpack_direction(c[3]), hit.weights
         )
     if hit.instance:
-        linear, translation = records.affine(instances, hit.instance, records.WORLD_FROM_OBJECT)
-        inverse, _ = records.affine(instances, hit.instance, records.OBJECT_FROM_WORLD)
-        handedness = as_float(instances[records.INSTANCE_RECORDS * hit.instance + records.IDENTITY][2])
+        linear, translation = records.affine(assets.instances, hit.instance, records.WORLD_FROM_OBJECT)
+        inverse, _ = records.affine(assets.instances, hit.instance, records.OBJECT_FROM_WORLD)
+        handedness = as_float(assets.instances[records.INSTANCE_RECORDS * hit.instance + records.IDENTITY][2])
         reach = 4.0 * (abs(linear) @ reach + abs(translation))  # a ray is rounded again in object space
         position, edge_b, edge_c = linear @ position + translation, linear @ edge_b, linear @ edge_c
         normal = normal @ inverse
@@ -94,7 +94,7 @@ def patch_at(vertices: Static, instances: Static, triangle: Static, hit: Static)
 
 @func
 def _tangent_frame(
-    assets: Static, instances: Static, triangle: Static, hit: Static, patch: Static, options: ti.u32
+    assets: Assets, triangle: Static, hit: Static, patch: Static, options: ti.u32
 ) -> tuple[vec3, vec3]:
     """Right and up in a normal map: from the mesh's tangents, or else from the triangle's UVs."""
     a, b, c = records.vertex_records(assets.vertices, triangle, records.DETAIL)
@@ -103,7 +103,7 @@ def _tangent_frame(
         tangent = records.interpolated(
             unpack_direction(a[0]), unpack_direction(b[0]), unpack_direction(c[0]), hit.weights
         )
-        linear, _ = records.affine(instances, hit.instance, records.WORLD_FROM_OBJECT)
+        linear, _ = records.affine(assets.instances, hit.instance, records.WORLD_FROM_OBJECT)
         tangent = linear @ tangent
     else:
         uv_a, uv_b, uv_c = materials.uv_corners(assets, triangle)
@@ -128,12 +128,10 @@ def _reflecting(normal: vec3, geometric: vec3, wo: vec3) -> vec3:
 
 
 @func
-def surface_at(
-    assets: Static, instances: Static, triangle: Static, hit: Static, patch: Static, look: Look, wo: vec3
-) -> Surface:
+def surface_at(assets: Assets, triangle: Static, hit: Static, patch: Static, look: Look, wo: vec3) -> Surface:
     normal, coat_normal = patch.normal, patch.normal
     if look.bound & (materials.NORMAL | materials.COAT_NORMAL):
-        right, up = _tangent_frame(assets, instances, triangle, hit, patch, look.options)
+        right, up = _tangent_frame(assets, triangle, hit, patch, look.options)
         normal = unit(
             right * look.normal[0] + up * look.normal[1] + patch.normal * ti.max(look.normal[2], 0.01)
         )

@@ -1,0 +1,33 @@
+"""What every stage is told about the frame being traced."""
+
+from typing import NamedTuple
+
+from denoise.compiler import Static, ti
+from denoise.device import Records
+
+EVERY_PIXEL = -1
+"""In place of the colour of the checkerboard."""
+
+
+class Plan(NamedTuple):
+    views: Records
+    width: ti.i32
+    height: ti.i32
+    pixel_slots: ti.i32  # the slots after these replay paths of the frame before
+    seed: ti.u32
+    bounces: ti.i32
+    specular_bounces: ti.i32
+    stages: ti.i32
+    roulette: ti.i32
+    can_be_hit: ti.i32  # whether a ray may find light by itself
+    moves: ti.i32  # whether anything has moved since the frame before
+    layered: Static  # whether there is any glass or coat
+
+
+class Exposure(NamedTuple):
+    """How a frame's camera rays begin."""
+
+    index: ti.u32  # of its first sample
+    color: ti.i32  # of the checkerboard's traced pixels, or EVERY_PIXEL
+    footprint: ti.f32  # the width, in pixels, over which textures are filtered
+    options: ti.u32  # of the rays

@@ -1,0 +1,121 @@
+"""A wave: the pixels that are in flight together, and lists of those that wait for a stage.
+
+A stage is one round of tracing. It has three lists of rays, and counters for their lengths and for how
+many rays have been taken. Stages use two lists of path rays in turn, so one is read while the next is filled.
+
+Atomic additions to one address are served one at a time, and would take longer than the shading. So tiles
+of pixels are dealt out to shards, and each shard has its own counters and its own part of each list.
+"""
+
+from typing import Any, NamedTuple
+
+from denoise import device
+from denoise.compiler import Static, func, inline, ti
+from denoise.device import Records
+from tracer.paths import state
+from tracer.paths.camera import TILE
+
+PATH_RAYS, SUN_RAYS, LIGHT_RAYS, _TAKEN = range(4)
+
+_SHARD_BITS = 6
+SHARDS = 1 << _SHARD_BITS
+GRAIN = TILE * SHARDS
+"""A wave's capacity is a multiple of this: one tile for each shard."""
+
+_COUNTERS = 4 * SHARDS  # for each stage
+_STAGES = 144  # more than the settings' limits add up to
+_SPACING = 8  # words between counters: each has a sector to itself
+
+_Table: Any = ti.types.ndarray(ti.i32, 2)
+
+
+class Wave(NamedTuple):
+    paths: Records
+    chains: Records
+    counters: device.Integers
+    lists: _Table  # [list, place]
+    first: ti.i32  # among the slots of the whole frame
+    count: ti.i32
+
+
+def allocate(capacity: int, chain_pairs: int) -> Wave:
+    paths = device.array(ti.math.uvec4, 2 * state.PAIRS * capacity)
+    chains = device.array(ti.math.uvec4, max(2 * chain_pairs * capacity, 1))
+    counters = device.array(ti.i32, _STAGES * _COUNTERS * _SPACING)
+    return Wave(paths, chains, counters, device.array(ti.i32, (4, capacity)), 0, 0)
+
+
+def capacity_of(wave: Wave) -> ti.i32:
+    """As the bound of a loop, it needs no launch of its own to be worked out, unlike a number."""
+    return wave.lists.shape[1]
+
+
+def shard_of(thread: ti.i32) -> ti.i32:
+    """Also of a slot. A path stays in its shard."""
+    return thread >> 6 & (SHARDS - 1)
+
+
+@inline
+def place_of(thread: ti.i32) -> ti.i32:
+    return thread >> (6 + _SHARD_BITS) << 6 | thread & 63
+
+
+@inline
+def _counter(wave: Wave, stage: ti.i32, which: ti.i32, shard: ti.i32) -> ti.i32:
+    return wave.counters[(stage * _COUNTERS + which * SHARDS + shard) * _SPACING]
+
+
+@inline
+def _entry(wave: Wave, stage: ti.i32, which: ti.i32, shard: ti.i32, place: ti.i32) -> ti.i32:
+    row = ti.select(which == PATH_RAYS, 3 * (stage & 1), which)
+    return wave.lists[row, shard * (capacity_of(wave) >> _SHARD_BITS) + place]
+
+
+@func
+def path_for(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
+    """The address of the path that one of the wave's threads is to handle, or -1."""
+    address = -1
+    if place_of(thread) < _counter(wave, stage, PATH_RAYS, shard_of(thread)):
+        address = _entry(wave, stage, PATH_RAYS, shard_of(thread), place_of(thread))
+    return address
+
+
+@func
+def append(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32, address: ti.i32) -> None:
+    place = ti.atomic_add(_counter(wave, stage, which, shard_of(thread)), 1)
+    _put(_entry(wave, stage, which, shard_of(thread), place), address)
+
+
+@func
+def _put(target: Static, value: ti.i32) -> None:
+    target = value  # noqa: F841
+
+
+@func
+def restart(wave: Wave, stages: ti.i32, thread: ti.i32, full: ti.i32) -> None:
+    """Empties the lists of the first `stages` stages; or, with `full`, puts every slot on that of stage 0."""
+    counter = thread
+    while counter < stages * _COUNTERS:
+        tiles = ((wave.count >> 6) + SHARDS - 1 - counter) >> _SHARD_BITS
+        wave.counters[counter * _SPACING] = ti.select((full != 0) & (counter < SHARDS), tiles * TILE, 0)
+        counter += capacity_of(wave)
+    if full:
+        _put(_entry(wave, 0, PATH_RAYS, shard_of(thread), place_of(thread)), state.address_of(thread))
+
+
+@func
+def next_ray(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
+    return ti.atomic_add(_counter(wave, stage, _TAKEN, shard_of(thread)), 1)
+
+
+@func
+def ray_entry(wave: Wave, stage: ti.i32, thread: ti.i32, number: ti.i32) -> tuple[ti.i32, ti.u32]:
+    """The address of a shard's ray, or -1 past the last; and SHADOW or 0. The longest rays come first."""
+    shard = shard_of(thread)
+    paths = _counter(wave, stage, PATH_RAYS, shard)
+    lights = paths + _counter(wave, stage, LIGHT_RAYS, shard)
+    which = ti.select(number < paths, PATH_RAYS, ti.select(number < lights, LIGHT_RAYS, SUN_RAYS))
+    before, entry = ti.select(number < paths, 0, ti.select(number < lights, paths, lights)), -1
+    if number < lights + _counter(wave, stage, SUN_RAYS, shard):
+        entry = _entry(wave, stage, which, shard, number - before)
+    return entry, ti.u32(ti.select(number < paths, 0, state.SHADOW))
