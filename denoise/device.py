@@ -132,7 +132,12 @@ def _works(device: Device) -> bool:
         os.environ["TI_VISIBLE_DEVICE"] = str(device.index)
     try:
         with contextlib.redirect_stdout(io.StringIO()):
-            ti.init(arch=getattr(ti, device.backend), enable_fallback=False, log_level=ti.CRITICAL)
+            ti.init(
+                arch=getattr(ti, device.backend),
+                enable_fallback=False,
+                log_level=ti.CRITICAL,
+                cfg_optimization=False,  # its store-to-load forwarding misses a vector assigned in a branch
+            )
         trial = ti.ndarray(ti.i32, 1)
         trial.fill(7)
         return bool(trial.to_numpy()[0] == 7)
