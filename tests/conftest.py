@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,23 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--backend", default="cpu", help="the Taichi back end that kernels are tested on")
+    parser.addoption(
+        "--forbid-skips", action="store_true", help="fail what is skipped, unless it needs a GPU"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Tests that launch no kernel run with the default back end only."""
+    if config.getoption("--backend") != "cpu":
+        config.hook.pytest_deselected(items=[item for item in items if "backend" not in item.fixturenames])
+        items[:] = [item for item in items if "backend" in item.fixturenames]
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
+    if session.config.getoption("--forbid-skips") and any("GPU" not in one.longrepr[2] for one in skipped):
+        print("\nA test was skipped for a reason other than the lack of a GPU.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +39,26 @@ def assets():
     if "HUSHLIGHT_ASSETS" not in os.environ:
         pytest.skip("HUSHLIGHT_ASSETS does not name a folder of public test data")
     return Path(os.environ["HUSHLIGHT_ASSETS"])
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program that a test drives, or skips the test."""
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture
+def hushlight(tmp_path, monkeypatch, capfd):
+    """Runs a command in this process, in an empty folder. Checks its status; returns `out` and `err`."""
+    from tracer.app import cli
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        returned = cli.main([str(argument) for argument in arguments])
+        printed = capfd.readouterr()
+        assert returned == status, printed.err
+        return printed
+
+    return run

@@ -6,7 +6,7 @@ import statistics
 from tracer.settings import LARGEST_SIDE
 
 STEP = 2 ** (1 / 8)  # between scales; every change of size costs the denoiser its history
-LEAST_HEIGHT = 72  # pixels
+LEAST_HEIGHT = 108  # pixels
 SAMPLE_SECONDS, LEAST_SAMPLES = 0.5, 5
 PATIENCE_SECONDS = 15  # before a scale that proved too slow is tried again
 

@@ -69,10 +69,6 @@ class Panels:
 
     def _scene_menu(self) -> None:
         application = self.application
-        for name in scenes.BUILTIN:
-            if imgui.menu_item(name, "", name == application.session.source)[0]:
-                application.open(name)
-        imgui.separator()
         imgui.set_next_item_width(em(22))
         hint = "Type a file's path, or drop the file on the window"
         entered, self._path = imgui.input_text_with_hint(
@@ -81,6 +77,10 @@ class Panels:
         if entered and self._path.strip():
             application.open(self._path.strip().strip('"'))
             imgui.close_current_popup()
+        imgui.separator()
+        for name in scenes.BUILTIN:
+            if imgui.menu_item(name, "", name == application.session.source)[0]:
+                application.open(name)
         imgui.separator()
         if imgui.menu_item("Save the picture", "F12", False)[0]:
             application.save_picture()

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from denoise import device, hardware
+from denoise.errors import BackendError
+from denoise.hardware import Device
+
+MAIN = Path(__file__).parents[2] / "main.py"
+
+
+def test_the_running_device_is_one_that_is_listed(backend):
+    assert device.running() in hardware.devices(backend)
+    assert device.running().name
+    assert device.start("auto") == device.start(backend, device.running().index) == backend
+
+
+@pytest.mark.parametrize("asked", [("metal", None), ("auto", 17), ("opengl", None)])
+def test_a_running_back_end_is_never_swapped(backend, asked):
+    with pytest.raises(BackendError):
+        device.start(*asked)
+    assert device.start() == backend
+
+
+def test_downloads_are_exact_and_independent(backend):
+    values = np.random.default_rng(0).integers(0, 2**32, 1001, np.uint32)
+    words = device.upload(values)
+    first = device.download(words)[1:]
+    device.write(words, 0, ~values)
+    assert np.array_equal(device.download(words), ~values)
+    assert np.array_equal(first, values[1:])
+
+
+@pytest.mark.parametrize(
+    ("kinds", "asked", "expected"),
+    [
+        (["software"], ("auto", None), ("cpu", 0)),
+        (["software"], ("vulkan", None), ("vulkan", 0)),
+        (["software", "integrated", "discrete"], ("auto", None), ("vulkan", 2)),
+        (["software", "integrated", "discrete"], ("vulkan", 1), ("vulkan", 1)),
+    ],
+)
+def test_which_device_is_tried_first(monkeypatch, kinds, asked, expected):
+    monkeypatch.setattr(hardware.cuda, "device_names", list)
+    monkeypatch.setattr(hardware, "_vulkan_devices", lambda: [("card", kind) for kind in kinds])
+    first: Device = next(found for found in device._candidates(*asked) if found.backend != "metal")
+    assert (first.backend, first.index) == expected
+
+
+@pytest.mark.parametrize(
+    "flags", ["--backend cuda", "--backend vulkan", "--backend cpu --device 3", "--device 9"]
+)
+def test_an_unavailable_device_is_one_message(tmp_path, flags):
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "VK_ICD_FILENAMES": str(tmp_path / "none.json")}
+    command = [sys.executable, MAIN, "record", "cornell", "-o", "out", *flags.split()]
+    result = subprocess.run(command, cwd=tmp_path, env=hidden, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "")
+    (message,) = result.stderr.splitlines()
+    assert flags.split()[-1] in message
+    assert not list(tmp_path.iterdir())
