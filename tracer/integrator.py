@@ -1,6 +1,6 @@
 """The path tracer: runs the stages over an image, a wave of pixels at a time, and fills a frame.
 
-    launch → (traverse → arrive → guide)* → for each sample: (scatter → traverse → arrive)* → resolve
+    launch → for each sample: (traverse → shade)* → resolve
 
 The number of rounds is fixed by the settings and the scene, so the host never waits for the device.
 """
@@ -11,17 +11,16 @@ from denoise.frame import Frame, strata
 from tracer.bvh.traverse import Traversal
 from tracer.paths import camera, chain, gradient, state
 from tracer.paths import wave as waves
-from tracer.paths.arrive import arrive
-from tracer.paths.guide import guide
 from tracer.paths.launch import launch
-from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan
+from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan, stages_of
 from tracer.paths.resolve import resolve
-from tracer.paths.scatter import scatter
+from tracer.paths.shade import shade
 from tracer.settings import TraceSettings
 from tracer.stage import Stage
 
 _LONGEST_CHAIN = 4  # mirror and glass surfaces before the guide surface
 _GPU_WAVE = 2_400_000  # slots: 1080p and its replays
+_SHADING_THREADS = 1 << 17  # each takes several paths, so a stage with none left is quickly over
 _CPU_WAVE = 1 << 15  # its state stays in the cache
 
 
@@ -31,7 +30,10 @@ class Integrator:
     def __init__(self, stage: Stage, size: tuple[int, int]) -> None:
         self._stage, self._size, self._on_cpu = stage, size, device.start() == "cpu"
         self.views = device.array(ti.math.uvec4, camera.RECORDS)
-        self._shape: tuple[int, bool] | None = None
+        # Leaving out what a scene lacks frees registers. A processor has none to gain, and compiles slowly.
+        self._general = self._on_cpu or device.running().kind == "software"
+        self._shape: tuple[int, ...] = ()
+        self._wave: waves.Wave | None = None
         nothing = device.array(ti.math.uvec4, 1)
         self._memory = self._no_memory = gradient.Memory(nothing, nothing, device.array(ti.math.vec4, (1, 1)))
         self._remembered: tuple[Exposure, object] | None = None
@@ -41,12 +43,13 @@ class Integrator:
         scene, samples = self._stage, max(int(settings.spp), 1)
         specular = settings.specular_bounces * scene.materials.has_smooth
         links, pixel_slots = min(specular, _LONGEST_CHAIN), camera.slots_of(self._size)
+        features = scene.materials.layered, scene.materials.has_smooth, scene.materials.textured
         plan = Plan(
-            self.views, *self._size, pixel_slots, settings.seed, settings.bounces, specular,
-            links + 1 + settings.bounces + specular, settings.roulette, scene.lighting.can_be_hit,
-            scene.world.moves, scene.materials.layered or self._on_cpu,
+            self.views, *self._size, pixel_slots, settings.spp < 1, samples, settings.seed, settings.bounces,
+            specular, links, settings.roulette, scene.lighting.can_be_hit, scene.world.moves,
+            *(self._general or has for has in features),
         )  # fmt: skip
-        color = frame.index & 1 if settings.spp < 1 else EVERY_PIXEL
+        color = frame.index & 1 if plan.checkered else EVERY_PIXEL
         exposure = Exposure(
             frame.index * samples % 2**32, color, footprint, state.CULL | state.WHOLE * bool(links)
         )
@@ -61,7 +64,8 @@ class Integrator:
             self._remembered = exposure, scene.generation
             if frame.scene_changed and not replayed:
                 memory.samples.fill(0)
-        empty = self._wave_for(pixel_slots + replay_slots * (self._memory is not self._no_memory), links > 0)
+        slots = pixel_slots + replay_slots * (self._memory is not self._no_memory)
+        empty = self._wave_for(slots, chain.RECORDS * bool(links), state.RESUMED_RECORDS * (samples > 1))
         total, traversal = pixel_slots + replay_slots * bool(replayed), Traversal(scene, self._on_cpu)
         for first in range(0, total, waves.capacity_of(empty)):
             wave = empty._replace(first=first, count=min(waves.capacity_of(empty), total - first))
@@ -69,29 +73,20 @@ class Integrator:
             if replayed and first + wave.count > pixel_slots:
                 follows = plan.moves and replayed[1] is scene.generation
                 gradient.replay(plan, replayed[0], scene.assets, follows, memory.old, wave)
-            self._find_guides(plan, traversal, links, wave, memory.kept, frame)
             for sample in range(samples):
-                self._trace_paths(plan, traversal, links + 1, sample, wave)
+                self._trace_sample(plan, traversal, sample, wave, memory.kept, frame)
                 resolve(plan, sample, wave, memory, frame.planes)
 
-    def _find_guides(
-        self, plan: Plan, traversal: Traversal, links: int, wave: waves.Wave, kept: DeviceArray, frame: Frame
+    def _trace_sample(
+        self, plan: Plan, traversal: Traversal, sample: int, wave: waves.Wave, kept: DeviceArray, frame: Frame
     ) -> None:
-        assets, lights = self._stage.assets, self._stage.lighting.arrays
-        for stage in range(links + 1):
-            traversal(stage, wave, coherent=True)
-            arrive(plan, assets, lights, stage, state.GUIDE, stage < links, wave)
-            guide(plan, assets, stage, links - stage, wave, kept, frame.planes)
-
-    def _trace_paths(
-        self, plan: Plan, traversal: Traversal, start: int, sample: int, wave: waves.Wave
-    ) -> None:
-        assets, lights = self._stage.assets, self._stage.lighting.arrays
-        for stage in range(start, plan.stages):
-            scatter(plan, assets, lights, stage, sample if stage == start else -1, wave)
-            traversal(stage, wave, coherent=False)
-            if plan.can_be_hit or stage + 1 < plan.stages:
-                arrive(plan, assets, lights, stage, state.PATH, False, wave)
+        assets, lights = self._stage.assets, self._stage.lighting.bundle(self._general)
+        threads = min(waves.capacity_of(wave), _SHADING_THREADS)
+        for stage in range(stages_of(plan)):
+            if stage or not sample:  # further samples start at the guide surface
+                traversal(stage, wave, coherent=not stage)
+            if plan.can_be_hit or stage + 1 < stages_of(plan):
+                shade(plan, assets, lights, stage, sample, threads, wave, kept, frame.planes)
 
     def _swapped_memory(self, samples: DeviceArray) -> gradient.Memory:
         kept, old, _ = self._memory
@@ -102,12 +97,10 @@ class Integrator:
         self._memory = gradient.Memory(old, kept, samples)
         return self._memory
 
-    def _wave_for(self, slots: int, chains: bool) -> waves.Wave:
+    def _wave_for(self, slots: int, *records: int) -> waves.Wave:
         """Waves are of equal size, so the last is not left with a few pixels."""
-        if self._shape != (slots, chains):
+        if self._wave is None or self._shape != (slots, *records):
             count = -(-slots // (_CPU_WAVE if self._on_cpu else _GPU_WAVE))
-            self._shape, self._wave = (slots, chains), None  # the old one goes first
-            self._wave = waves.allocate(
-                waves.GRAIN * -(-slots // (waves.GRAIN * count)), chain.PAIRS * chains
-            )
+            self._shape, self._wave = (slots, *records), None  # the old one goes first
+            self._wave = waves.allocate(waves.GRAIN * -(-slots // (waves.GRAIN * count)), *records)
         return self._wave

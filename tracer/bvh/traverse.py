@@ -17,7 +17,7 @@ from tracer.paths import wave as lists
 from tracer.paths.wave import Wave
 from tracer.sampler import fraction, hashed
 from tracer.shading import materials, microfacet
-from tracer.shading.bsdf import is_sheer
+from tracer.shading.bsdf import is_sheer, under_coat
 from tracer.shading.materials import Assets
 from tracer.shading.surface import glass_share
 from tracer.stage import Stage
@@ -32,7 +32,7 @@ _EDGE_SLACK = (
 
 _GPU_QUOTA, _CPU_QUOTA = 48, 12  # the most rays for one thread; drivers end one that loops for too long
 _GPU_THREADS = 1 << 18  # about as many as the largest devices hold at once
-_STEPS, _ROUNDS, _UNTIL_DONE = 4, 4, 1 << 20
+_STEPS, _ROUNDS, _UNTIL_DONE = 3, 1 << 20, 1 << 20
 _BLOCK = 128
 
 
@@ -108,7 +108,7 @@ def _passing(
     light = vec3(1.0 - look.coverage)
     if ti.static(slots & materials.TRANSMISSION) and is_sheer(look, look.options & materials.SOLID):
         passed = glass_share(look) * (1.0 - microfacet.fresnel(cosine, look.ior, look.specular))
-        light += look.color * (look.coverage * passed)
+        light += look.color * (look.coverage * passed * under_coat(look, cosine))
     return look.coverage, light, look.options
 
 
@@ -222,6 +222,6 @@ def _traverse(
 
 @func
 def _dim(paths: Static, entry: ti.i32, light: vec3) -> None:
-    record = paths[entry + 1]
+    record = paths[entry + state.NEXT]
     words = pack_color(unpack_color(record[1], record[2]) * light)
-    paths[entry + 1] = uvec4(record[0], words[0], words[1], record[3])
+    paths[entry + state.NEXT] = uvec4(record[0], words[0], words[1], record[3])

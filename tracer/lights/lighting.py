@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise import device
-from denoise.compiler import ti
+from denoise.compiler import Static, ti
 from denoise.device import Records, Words
 from scenes import Environment, Light, Material, Node, Pose, Scene
 from tracer.geometry.world import World
@@ -39,6 +39,9 @@ class Lights(NamedTuple):
     tree: Records
     sky: Words
     openings: Words
+    placed: Static  # whether there may be lights in the tree
+    patterned: Static  # whether their emission may be textured or cut out
+    has_sky: Static
 
 
 class Lighting:
@@ -56,12 +59,19 @@ class Lighting:
         self._openings = openings.table(openings.unsurveyed(self._sky, False))
         self.update(pose, scene.environment, 1.0, moved=True, edited=True)
 
-    @property
-    def arrays(self) -> Lights:
+    def bundle(self, general: bool) -> Lights:
+        """A `general` one asks for kernels that can handle any lights."""
         placed = self._emitters
-        return Lights(
-            self._summary, placed.records, placed.places, placed.tree.nodes, self._sky.words, self._openings
+        arrays = (
+            self._summary,
+            placed.records,
+            placed.places,
+            placed.tree.nodes,
+            self._sky.words,
+            self._openings,
         )
+        features = placed.count, self._patterned, self._sky.environment
+        return Lights(*arrays, *(general or bool(has) for has in features))
 
     @property
     def can_be_hit(self) -> bool:
@@ -101,6 +111,7 @@ class Lighting:
                 self._directional[k] = light.kind == "directional"
                 _describe(light, self._records[k])
         glowing = {material for material in self._materials.materials if any(material.emission)}
+        self._patterned = any(m.emission_texture or m.alpha_mode != "opaque" for m in glowing)
         if self._glowing is None or not glowing <= self._glowing:
             self._glowing, reshaped = glowing | (self._glowing or set()), True
         return bool(reshaped)

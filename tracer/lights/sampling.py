@@ -37,9 +37,10 @@ def sample(
         directional = ti.select(kinds[3] == DIRECTIONAL_SUN, 0, -1)
         chosen = ti.select(kinds[3] == SKY_SUN, sky.SUN, -1)
     elif choice < of_tree:
-        place, share = tree.descend(lights.tree, position, normal, choice / of_tree, -1)
-        if share > 0.0:
-            result = _sample_emitter(lights, assets, place, share * of_tree, position, random.xy)
+        if ti.static(lights.placed):
+            place, share = tree.descend(lights.tree, position, normal, choice / of_tree, -1)
+            if share > 0.0:
+                result = _sample_emitter(lights, assets, place, share * of_tree, position, random.xy)
     elif choice < of_tree + of_sky:
         row = openings.row_at(lights.openings, position, normal)
         chosen = openings.choose(lights.openings, row, ti.min((choice - of_tree) / of_sky, BELOW_ONE))
@@ -50,7 +51,7 @@ def sample(
     if directional >= 0:
         result.direction = xyz(lights.summary[DIRECTIONALS + 2 * directional])
         result.light = xyz(lights.summary[DIRECTIONALS + 2 * directional + 1]) * (scale_of(lights) / chance)
-    elif (chosen >= 0) & (chance > 0.0):
+    elif ti.static(lights.has_sky) and (chosen >= 0) & (chance > 0.0):
         direction, radiance, density = sky.sample(lights.sky, chosen, random.xy)
         result = LightSample(direction, FAR, radiance / (density * chance), density * chance)
     return result
@@ -78,7 +79,7 @@ def _sample_emitter(
         spanned = cross(xyz(first), xyz(second))
         projected = -0.5 * dot(spanned, direction)
         projected = ti.select(as_float(second[3]) == 0.0, abs(projected), projected * as_float(second[3]))
-        if power[3]:
+        if ti.static(lights.patterned) and power[3]:
             slots = ti.static(materials.BASE | materials.EMISSION)
             look = materials.look_at(assets, assets.triangles[signed(first[3])], weights, 0.0, 0, slots)
             light = look.emission * look.coverage

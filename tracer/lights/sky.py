@@ -82,14 +82,16 @@ class Sky:
 def _resampled(image: NDArray[Any], axis: int, size: int) -> NDArray[np.float32]:
     """Averages texels when shrinking, and interpolates between them when growing."""
     lines, count = np.moveaxis(image, axis, 0), image.shape[axis]
-    if count > size:
-        edges = np.arange(size + 1) * count // size
-        lines = np.add.reduceat(lines, edges[:-1]) / np.diff(edges)[:, None, None]
-    elif count < size:
-        position = (np.arange(size) + 0.5) * count / size - 0.5
+    if count < size:  # to a whole multiple, which keeps the sum
+        finer = -(-size // count)
+        position = (np.arange(finer * count) + 0.5) / finer - 0.5
         below = np.floor(position).astype(int)
         first, second = (lines.take(below + k, axis=0, mode="wrap" if axis else "clip") for k in (0, 1))
-        lines = first + (second - first) * (position - below)[:, None, None]
+        lines, count = first + (second - first) * (position - below)[:, None, None], finer * count
+    if count > size:  # a texel on an edge is shared by area
+        edges, parts = np.divmod(np.arange(size + 1) * count, size)
+        before = lines.take(edges, axis=0, mode="clip") * (parts / size)[:, None, None]
+        lines = np.maximum(np.add.reduceat(lines, edges[:-1]) + np.diff(before, axis=0), 0) * (size / count)
     return np.moveaxis(lines, 0, axis).astype(np.float32)
 
 

@@ -1,7 +1,7 @@
 """Which pixel each slot of a wave stands for, its camera ray, and where a point lands on the screen.
 
-Slots come in tiles of 8×8 pixels: first the 32 of one colour of the checkerboard, then the other 32.
-A warp's rays start close together, and at half a sample a pixel whole warps rest.
+Slots come in tiles of 8×8 pixels, so a warp's rays start close together. At half a sample a pixel, a
+tile's first 32 slots are one colour of the checkerboard, so whole warps rest.
 
 `views` holds this frame's view, the previous one, and three rows of previous_camera_from_camera. A view is
 
@@ -52,14 +52,13 @@ def _set_records(values: _Values, first: ti.i32, count: ti.i32, views: Records) 
 
 
 @func
-def pixel_of(slot: ti.i32, width: ti.i32) -> tuple[ti.i32, ti.i32]:
+def pixel_of(slot: ti.i32, width: ti.i32, checkered: ti.i32) -> tuple[ti.i32, ti.i32]:
     """Column and row, for a slot counted from the first wave. They can lie beyond the image."""
     across = ti.u32((width + 7) >> 3)
-    tile_row = ti.u32(slot >> 6) // across
-    y = slot >> 2 & 7
-    return ti.i32(ti.u32(slot >> 6) - tile_row * across) << 3 | (slot & 3) << 1 | (y ^ slot >> 5) & 1, ti.i32(
-        tile_row
-    ) << 3 | y
+    down = ti.u32(slot >> 6) // across
+    y = ti.select(checkered, slot >> 2, slot >> 3) & 7
+    x = ti.select(checkered, (slot & 3) << 1 | (y ^ slot >> 5) & 1, slot & 7)
+    return ti.i32(ti.u32(slot >> 6) - down * across) << 3 | x, ti.i32(down) << 3 | y
 
 
 @inline

@@ -1,4 +1,4 @@
-"""What a pixel remembers on its way through mirrors and clear glass, in four pairs of records.
+"""What a pixel remembers on its way through mirrors and clear glass, in eight records.
 
 The way is unfolded into a straight line from the camera. Each mirror turns the rest of it, now and one
 frame ago; the difference gives the motion of what is seen in it. That is exact for flat mirrors.
@@ -6,7 +6,7 @@ frame ago; the difference gives the motion of what is seen in it. That is exact 
     turn | previous turn (unit quaternions)
     the last surface's position, the length so far | its displacement, the curvature so far
     the virtual point's displacement, the turns' sign | the side branch: weight, total importance
-    origin of the side branch, its flags | its direction, its count of specular bounces
+    origin of the side branch, its flags | its direction, the length at which it branches off
 """
 
 from denoise.compiler import Static, func, inline, ti
@@ -14,8 +14,10 @@ from denoise.packing import as_float, as_word, record_of, uvec4, vec3, vec4, xyz
 from tracer.paths import state
 from tracer.vectors import cross, dot, mean, signed
 
-PAIRS = 4
-_TURNS, _PLACE, _IMAGE, _SIDE = (state.PAIR * pair for pair in range(PAIRS))
+RECORDS = 8
+_TURN, _OLD_TURN, _PLACE, _MOVED, _IMAGE, _WEIGHT, _START, _COURSE = range(
+    0, state.NEXT * RECORDS, state.NEXT
+)
 
 
 @ti.dataclass
@@ -38,11 +40,11 @@ class Side:
     direction: vec3
     weight: vec3
     flags: ti.i32
-    specular_bounces: ti.i32
+    length: ti.f32  # of the way, where it branches off
 
 
 def address_of(path: ti.i32) -> ti.i32:
-    return state.address_of(state.slot_of(path), PAIRS)
+    return state.address_of(state.slot_of(path), RECORDS)
 
 
 @func
@@ -86,7 +88,7 @@ def reflect(way: Static, normal: vec3, previous_normal: vec3) -> None:
 @func
 def load(chains: Static, at: ti.i32) -> Unfolding:
     turn, previous, place, moved, image = (
-        chains[at + _TURNS], chains[at + _TURNS + 1], chains[at + _PLACE], chains[at + _PLACE + 1], chains[at + _IMAGE]
+        chains[at + _TURN], chains[at + _OLD_TURN], chains[at + _PLACE], chains[at + _MOVED], chains[at + _IMAGE]
     )  # fmt: skip
     return Unfolding(
         vec4(xyz(turn), as_float(turn[3])), vec4(xyz(previous), as_float(previous[3])), as_float(image[3]),
@@ -96,10 +98,10 @@ def load(chains: Static, at: ti.i32) -> Unfolding:
 
 @func
 def store(chains: Static, at: ti.i32, way: Static) -> None:
-    chains[at + _TURNS] = record_of(way.turn.xyz, as_word(way.turn[3]))
-    chains[at + _TURNS + 1] = record_of(way.previous_turn.xyz, as_word(way.previous_turn[3]))
+    chains[at + _TURN] = record_of(way.turn.xyz, as_word(way.turn[3]))
+    chains[at + _OLD_TURN] = record_of(way.previous_turn.xyz, as_word(way.previous_turn[3]))
     chains[at + _PLACE] = record_of(way.position, as_word(way.length))
-    chains[at + _PLACE + 1] = record_of(way.moved, as_word(way.curvature))
+    chains[at + _MOVED] = record_of(way.moved, as_word(way.curvature))
     chains[at + _IMAGE] = record_of(way.displacement, as_word(way.sign))
 
 
@@ -109,24 +111,24 @@ def offer_side(chains: Static, at: ti.i32, path: Static, side: Static, random: t
     kept, importance = uvec4(0), mean(side.weight)
     if importance > 0.0:
         if path.flags & state.HAS_SIDE:
-            kept = chains[at + _IMAGE + 1]
+            kept = chains[at + _WEIGHT]
         color, total = xyz(kept), as_float(kept[3]) + importance
         if random * total <= importance:
             color = side.weight / importance
-            chains[at + _SIDE] = record_of(side.origin, ti.u32(side.flags))
-            chains[at + _SIDE + 1] = record_of(side.direction, ti.u32(side.specular_bounces))
-        chains[at + _IMAGE + 1] = record_of(color, as_word(total))
+            chains[at + _START] = record_of(side.origin, ti.u32(side.flags))
+            chains[at + _COURSE] = record_of(side.direction, as_word(side.length))
+        chains[at + _WEIGHT] = record_of(color, as_word(total))
         path.flags |= state.HAS_SIDE
 
 
 @inline
 def side_importance(chains: Static, at: ti.i32) -> ti.f32:
-    return as_float(chains[at + _IMAGE + 1][3])
+    return as_float(chains[at + _WEIGHT][3])
 
 
 @func
 def load_side(chains: Static, at: ti.i32) -> Side:
-    start, course, weight = chains[at + _SIDE], chains[at + _SIDE + 1], chains[at + _IMAGE + 1]
-    return Side(
-        xyz(start), xyz(course), xyz(weight) * as_float(weight[3]), signed(start[3]), signed(course[3])
-    )
+    """Its `length` counts from the guide surface, so it is negative."""
+    start, course, weight = chains[at + _START], chains[at + _COURSE], chains[at + _WEIGHT]
+    length = as_float(course[3]) - as_float(chains[at + _PLACE][3])
+    return Side(xyz(start), xyz(course), xyz(weight) * as_float(weight[3]), signed(start[3]), length)

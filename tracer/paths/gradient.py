@@ -35,7 +35,7 @@ class Memory(NamedTuple):
 def _stratum_of_slot(plan: Plan, slot: ti.i32) -> tuple[ti.i32, ti.i32, ti.i32]:
     """Its column, its row, and its memory's address or -1 beyond the image."""
     columns = stratum_of(plan.width - 1) + 1
-    column, row = camera.pixel_of(slot - plan.pixel_slots, columns)
+    column, row = camera.pixel_of(slot - plan.pixel_slots, columns, False)
     inside = (column < columns) & (row <= stratum_of(plan.height - 1))
     return column, row, ti.select(inside, 2 * (row * columns + column), -1)
 
@@ -78,7 +78,8 @@ def replay(plan: Plan, before: Exposure, assets: Assets, follows: ti.i32, old: R
 
 
 @func
-def remember_hit(plan: Plan, kept: Static, x: ti.i32, y: ti.i32, record: uvec4) -> None:
+def remember_hit(plan: Plan, kept: Static, slot: ti.i32, record: uvec4) -> None:
+    x, y = camera.pixel_of(slot, plan.width, plan.checkered)
     kept[_address(plan, x, y)] = record
 
 
@@ -93,7 +94,7 @@ def settle(plan: Plan, memory: Memory, slot: ti.i32, flags: ti.i32, diffuse: vec
     """Remembers the light of a chosen path, or sets that of a replay beside what was remembered."""
     light = _luminances(diffuse, specular)
     if flags & state.CHOSEN:
-        x, y = camera.pixel_of(slot, plan.width)
+        x, y = camera.pixel_of(slot, plan.width, plan.checkered)
         memory.kept[_address(plan, x, y) + 1] = uvec4(as_word(light[0]), as_word(light[1]), 0, 0)
     else:
         column, row, at = _stratum_of_slot(plan, slot)

@@ -6,7 +6,7 @@ from denoise.packing import vec2, vec3
 from tracer import sampler
 from tracer.paths import camera, state
 from tracer.paths import wave as lists
-from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan
+from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan, stages_of
 from tracer.paths.wave import Wave
 
 
@@ -14,9 +14,9 @@ from tracer.paths.wave import Wave
 def launch(plan: Plan, exposure: Exposure, remembers: ti.i32, wave: Wave) -> None:
     """With `remembers`, one path of each stratum is marked to be replayed in the next frame."""
     for slot in range(lists.capacity_of(wave)):
-        lists.restart(wave, plan.stages, slot, True)
+        lists.restart(wave, stages_of(plan), slot)
         if (slot < wave.count) & (wave.first + slot < plan.pixel_slots):
-            x, y = camera.pixel_of(wave.first + slot, plan.width)
+            x, y = camera.pixel_of(wave.first + slot, plan.width, plan.checkered)
             traced = (exposure.color == EVERY_PIXEL) | (slot >> 5 & 1 == exposure.color)
             flags = ti.select(traced & (x < plan.width) & (y < plan.height), 0, state.RESTS)
             if remembers:
@@ -55,5 +55,7 @@ def begin(
 ) -> None:
     at, key = state.address_of(slot), sampler.pixel_key(x, y, exposure.color != EVERY_PIXEL)
     state.store_ray(wave.paths, at, origin, direction, exposure.options)
-    path = state.Path(vec3(1.0), 0.0, key, exposure.index, 0, 0, flags, cone * exposure.footprint)
-    state.store_path(wave.paths, at + state.GUIDE, path)
+    path = state.Path(
+        vec3(1.0), 0.0, key, exposure.index, 0, 0, flags | state.GUIDING, cone * exposure.footprint
+    )
+    state.store_path(wave.paths, at, path)

@@ -14,14 +14,23 @@ class Plan(NamedTuple):
     width: ti.i32
     height: ti.i32
     pixel_slots: ti.i32  # the slots after these replay paths of the frame before
+    checkered: ti.i32  # whether every other pixel rests
+    samples: ti.i32
     seed: ti.u32
     bounces: ti.i32
     specular_bounces: ti.i32
-    stages: ti.i32
+    links: ti.i32  # the most mirror and glass surfaces before the guide surface
     roulette: ti.i32
     can_be_hit: ti.i32  # whether a ray may find light by itself
     moves: ti.i32  # whether anything has moved since the frame before
-    layered: Static  # whether there is any glass or coat
+    layered: Static  # whether there may be glass or a coat
+    smooth: Static  # whether there may be a surface that sends a path on without a bounce
+    textured: Static
+
+
+def stages_of(plan: Plan) -> ti.i32:
+    """The most rays on a path."""
+    return 1 + plan.bounces + plan.specular_bounces
 
 
 class Exposure(NamedTuple):

@@ -3,10 +3,10 @@
 from denoise import channels
 from denoise.compiler import Static, func, kernel, ti
 from denoise.frame import Planes
-from denoise.packing import as_float, as_word, pack_color, record_of, unpack_color, uvec4, vec3, xyz
+from denoise.packing import as_float, as_word, pack_color, unpack_color, uvec4, vec3, xyz
 from tracer.paths import camera, gradient, state
 from tracer.paths import wave as lists
-from tracer.paths.plan import Plan
+from tracer.paths.plan import Plan, stages_of
 from tracer.paths.wave import Wave
 
 
@@ -21,29 +21,30 @@ class Signals:
 
 @kernel
 def resolve(plan: Plan, sample: ti.i32, wave: Wave, memory: gradient.Memory, planes: Planes) -> None:
-    """The signals hold the mean of the samples so far. Empties the lists for the next sample."""
+    """The signals hold the mean of the samples so far. Makes the wave ready for the next sample, if any."""
     for slot in range(lists.capacity_of(wave)):
-        lists.restart(wave, plan.stages, slot, False)
+        at, more = state.address_of(slot), sample + 1 < plan.samples
         if slot < wave.count:
-            at, signals = state.address_of(slot), Signals()
-            flags = state.load_path(wave.paths, at + state.GUIDE).flags
-            emission = xyz(wave.paths[at + state.EMISSION])
+            flags, signals = state.load_path(wave.paths, at).flags, Signals()
             if flags & state.RESTS == 0:
-                signals = _signals(wave.paths, at)
+                signals = _signals(wave.paths, at, flags)
             if (flags & (state.CHOSEN | state.REPLAY) != 0) & (sample == 0):
                 diffuse = signals.direct_diffuse + signals.indirect_diffuse
                 specular = signals.direct_specular + signals.indirect_specular
                 gradient.settle(plan, memory, wave.first + slot, flags, diffuse, specular)
-            x, y = camera.pixel_of(wave.first + slot, plan.width)
+            x, y = camera.pixel_of(wave.first + slot, plan.width, plan.checkered)
             if (x < plan.width) & (y < plan.height):
                 _add_sample(planes, x, y, signals, sample)
-                samples = ti.select(flags & state.RESTS, 0, sample + 1)
-                planes[channels.EMISSION, y, x] = record_of(emission, ti.u32(samples))
+            if more:
+                for record in range(state.RESUMED_RECORDS):
+                    kept = state.address_of(slot, state.RESUMED_RECORDS) + state.NEXT * record
+                    wave.paths[at + state.NEXT * record] = wave.resumes[kept]
+        if more:
+            lists.restart(wave, stages_of(plan), slot)
 
 
 @func
-def _signals(paths: Static, at: ti.i32) -> Signals:
-    flags = state.load_path(paths, at + state.PATH).flags
+def _signals(paths: Static, at: ti.i32, flags: ti.i32) -> Signals:
     direct, indirect = paths[at + state.GATHERED], paths[at + state.INDIRECT]
     share, later = state.unpack_share(direct[3]), xyz(indirect) + state.later_light(paths, at, flags)
     result = Signals(xyz(direct) * (1.0 - share), later * (1.0 - share), xyz(direct) * share, later * share)
@@ -64,12 +65,12 @@ def _add_sample(planes: Static, x: ti.i32, y: ti.i32, signals: Static, sample: t
     if sample:
         diffuse, specular = planes[channels.DIFFUSE, y, x], planes[channels.SPECULAR, y, x]
         known = as_float(planes[channels.MOTION, y, x][3])
-        nearest = ti.select(known > 0.0, ti.min(known, nearest), nearest)
+        nearest = ti.select((known != 0.0) & (known < nearest), 0.0, nearest)
     planes[channels.DIFFUSE, y, x] = _mean(diffuse, signals.direct_diffuse, signals.indirect_diffuse, sample)
     planes[channels.SPECULAR, y, x] = _mean(
         specular, signals.direct_specular, signals.indirect_specular, sample
     )
-    if nearest > 0.0:
+    if nearest != 0.0:
         planes[channels.MOTION, y, x][3] = as_word(nearest)
 
 

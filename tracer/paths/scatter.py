@@ -1,17 +1,17 @@
-"""The stage that samples lights at a surface, and chooses where its path goes on."""
+"""Samples lights at a surface, and chooses where its path goes on."""
 
-from denoise.compiler import Static, func, ti, uneven_kernel
-from denoise.packing import pack_direction, record_of, unpack_direction, uvec4, vec3, vec4, xyz
+from denoise.compiler import Static, func, ti
+from denoise.packing import as_word, pack_direction, record_of, unpack_direction, uvec4, vec3, vec4
 from tracer import sampler
 from tracer.lights import sampling
 from tracer.lights.lighting import Lights
 from tracer.paths import chain, state
 from tracer.paths import wave as lists
-from tracer.paths.plan import Plan
+from tracer.paths.plan import Plan, stages_of
 from tracer.paths.wave import Wave
 from tracer.shading import bsdf
 from tracer.shading.materials import Assets
-from tracer.shading.surface import NOTHING, ROUGH, departure
+from tracer.shading.surface import ROUGH, departure
 from tracer.vectors import BELOW_ONE, TINY, dot, largest, mean, reflected, root, saturate, unit
 
 _SUN, _LIGHT, _BOUNCE = range(3)
@@ -25,7 +25,6 @@ _LEAST_SURVIVAL = 0.15
 _LAST_SURVIVAL = 0.2  # after the last surface a ray can only find light, which light sampling mostly has
 _SURE_DENSITY = 2.0  # unless the lobe is at least this narrow
 _WIDEST_CONE = 0.1  # radians; after a diffuse bounce textures are read at coarse levels
-_BLOCK = 256  # threads; on CUDA two blocks must fit a multiprocessor, which caps their registers
 
 
 @ti.dataclass
@@ -37,37 +36,33 @@ class _Onward:
     weight: vec3
     density: ti.f32
     share: ti.u32  # of what it finds, that counts as specular
+    head_start: ti.f32  # what its length is added to, for the hit distance
 
 
-@uneven_kernel
-def scatter(plan: Plan, assets: Assets, lights: Lights, stage: ti.i32, sample: ti.i32, wave: Wave) -> None:
-    """Fills the lists of `stage`: from the guide surfaces to begin `sample`, or else from the stage before."""
-    ti.loop_config(block_dim=_BLOCK)
-    for thread in range(lists.capacity_of(wave)):
-        first = sample >= 0
-        at, section = ti.select(thread < wave.count, state.address_of(thread), -1), state.GUIDE
-        if not first:
-            at, section = lists.path_for(wave, stage - 1, thread), state.PATH
-        if at >= 0:
-            path = state.load_path(wave.paths, at + section)
-            surface = state.load_surface(wave.paths, at + section, plan.layered)
-            idle = path.flags & (state.RESTS | ti.select(sample, state.REPLAY, 0))
-            if ti.select(first, idle == 0, surface.kind != NOTHING):
-                if first:
-                    path.index += ti.u32(sample)
-                else:
-                    path.cone[0] += path.cone[1] * state.distance_at(wave.paths, at)
-                    _collect_shadows(wave.paths, at, path)
-                onward = _scatter(plan, assets, lights, wave, stage, thread, at, first, path, surface)
-                path.throughput, path.density = onward.weight, onward.density
-                state.store_path(wave.paths, at + state.PATH, path)
-                if first:
-                    wave.paths[at + state.GATHERED] = uvec4(0, 0, 0, onward.share)
-                    wave.paths[at + state.INDIRECT] = uvec4(0)
-                if largest(onward.weight) > 0.0:
-                    options = ti.u32(ti.select(path.flags & state.AGAIN, state.WHOLE, 0))
-                    state.store_ray(wave.paths, at, onward.origin, onward.direction, options)
-                    lists.append(wave, stage, lists.PATH_RAYS, thread, at)
+@func
+def scatter(
+    plan: Plan,
+    assets: Assets,
+    lights: Lights,
+    wave: Wave,
+    place: Static,
+    first: ti.i32,
+    path: Static,
+    surface: Static,
+) -> ti.i32:
+    """Updates `path`, and tells whether it has a ray to trace. `first` is at the guide surface."""
+    if not first:
+        _collect_shadows(wave.paths, place.at, path)
+    onward = _scatter(plan, assets, lights, wave, place, first, path, surface)
+    path.throughput, path.density = onward.weight, onward.density
+    if first:
+        wave.paths[place.at + state.GATHERED] = uvec4(0, 0, 0, onward.share)
+        wave.paths[place.at + state.INDIRECT] = uvec4(0, 0, 0, as_word(onward.head_start))
+    goes_on = largest(onward.weight) > 0.0
+    if goes_on:
+        options = ti.u32(ti.select(path.flags & state.AGAIN, state.WHOLE, 0))
+        state.store_ray(wave.paths, place.at, onward.origin, onward.direction, options)
+    return goes_on
 
 
 @func
@@ -76,15 +71,14 @@ def _scatter(
     assets: Assets,
     lights: Lights,
     wave: Wave,
-    stage: ti.i32,
-    thread: ti.i32,
-    at: ti.i32,
+    place: Static,
     first: ti.i32,
     path: Static,
     surface: Static,
 ) -> _Onward:
     """Sends off the shadow rays, and updates all of `path` that is not in the result."""
-    rough = (surface.kind == ROUGH) & (path.bounces < plan.bounces)
+    at, rough = place.at, (surface.kind == ROUGH) & (path.bounces < plan.bounces)
+    rough &= path.bounces + path.specular_bounces + 1 < stages_of(plan)
     lobes, dimension = bsdf.prepare(assets.energy, surface), 4 * (path.bounces + path.specular_bounces)
     chances = _chances(
         plan, wave, at, path, surface, ti.select(rough, mean(lobes.albedo + lobes.specular_albedo), 0.0)
@@ -92,13 +86,14 @@ def _scatter(
     bounce = sampler.triple(path.key, path.index, plan.seed, dimension + _BOUNCE, first)
     choice, onward = _choose(chances, bounce), _Onward(share=state.ALL_SPECULAR)
     was_direct, last = path.flags & state.DIRECT, path.bounces + 1 == plan.bounces
-    path.flags &= state.SHADOW_FLAGS
+    side_leads = path.flags & state.SIDE_LEADS
+    path.flags &= state.LASTING_FLAGS
 
     survival = ti.select(last & (plan.can_be_hit == 0), 0.0, 1.0)
     if (plan.roulette != 0) & (not first):
         survival *= ti.max(saturate(root(largest(lobes.albedo + lobes.specular_albedo))), _LEAST_SURVIVAL)
     # Lights are sampled for the normal as it is stored, since their densities are found from that.
-    facing = ti.select(lobes.glass + surface.coat > 0.0, ti.u32(0), pack_direction(surface.normal))
+    facing = ti.select(lobes.glass > 0.0, ti.u32(0), pack_direction(surface.geometric))
     task = ti.select(lights.summary[0][3], _SUN, _LIGHT)
     tasks = ti.select(rough, ti.select((choice == _SCATTER) & (survival > 0.0), _BOUNCE + 1, _BOUNCE), 0)
     while task < tasks:  # a loop, so that the BSDF is compiled once
@@ -126,14 +121,22 @@ def _scatter(
             if task == _BOUNCE:
                 if (density > TINY) & (sampler.uniform(path.key, path.index, plan.seed, dimension) < chance):
                     onward = _Onward(vec3(0.0), light.direction, carried / density, density, share)
-                    path.flags |= ti.select(first, state.DIRECT | ti.select(glossy, state.MEASURES, 0), 0)
+                    path.flags |= ti.select(
+                        first,
+                        state.DIRECT | ti.select(side_leads, 0, ti.select(glossy, state.MEASURES, 0)),
+                        0,
+                    )
             elif largest(carried) > 0.0:
                 which = task + ti.select(first, 0, 2)
-                entry, origin = at + state.SHADOWS + state.PAIR * which, departure(surface, light.direction)
+                entry, origin = state.shadow_entry(at, which), departure(surface, light.direction)
                 carried *= sampling.power_heuristic(light.density, density)
                 state.store_shadow(wave.paths, entry, origin, light.direction, light.distance, carried, share)
                 lists.append(
-                    wave, stage, ti.select(task == _SUN, lists.SUN_RAYS, lists.LIGHT_RAYS), thread, entry
+                    wave,
+                    place.stage + 1,
+                    ti.select(task == _SUN, lists.SUN_RAYS, lists.LIGHT_RAYS),
+                    place.thread,
+                    entry,
                 )
                 path.flags |= 1 << which
         task += 1
@@ -158,14 +161,15 @@ def _scatter(
             onward.density, path.flags = path.density, path.flags | was_direct
     path.specular_bounces += ti.select(choice == _SCATTER, 0, 1)
     onward.origin = departure(surface, onward.direction)
-    if choice == _SIDE:
+    if ti.static(plan.smooth) and choice == _SIDE:
         side = chain.load_side(wave.chains, chain.address_of(at))
         onward.origin, onward.direction, onward.weight = (
             side.origin,
             side.direction,
             side.weight / chances[_SIDE],
         )
-        path.specular_bounces, path.flags = side.specular_bounces, path.flags | side.flags
+        path.flags |= side.flags | ti.select(side_leads, state.MEASURES, 0)
+        onward.head_start = ti.select(side_leads, side.length, 0.0)
     return onward
 
 
@@ -173,8 +177,7 @@ def _scatter(
 def _collect_shadows(paths: Static, at: ti.i32, path: Static) -> None:
     """Adds what the previous surface's shadow rays brought, before they are used again."""
     if path.flags & state.LATER_SHADOWS:
-        record, light = paths[at + state.INDIRECT], state.later_light(paths, at, path.flags)
-        paths[at + state.INDIRECT] = record_of(xyz(record) + light, record[3])
+        state.add_light(paths, at + state.INDIRECT, state.later_light(paths, at, path.flags))
         path.flags &= ~state.LATER_SHADOWS
 
 
@@ -182,12 +185,14 @@ def _collect_shadows(paths: Static, at: ti.i32, path: Static) -> None:
 def _chances(plan: Plan, wave: Wave, at: ti.i32, path: Static, surface: Static, albedo: ti.f32) -> vec4:
     """Of scattering, reflecting, passing through and taking the side branch."""
     weights = vec4(albedo, 0.0, 0.0, 0.0)
-    if (path.specular_bounces < plan.specular_bounces) & (path.flags & state.AGAIN == 0):
+    if ti.static(plan.smooth) and (path.specular_bounces < plan.specular_bounces) & (
+        path.flags & state.AGAIN == 0
+    ):
         branches = bsdf.branches(surface)
         weights[_REFLECT], weights[_TRANSMIT] = mean(branches.reflect), mean(branches.transmit)
         if (weights[_REFLECT] > 0.0) & (path.bounces == 0):
             weights[_REFLECT] = ti.max(weights[_REFLECT], _LEAST_REFLECTION * weights[_TRANSMIT])
-    if path.flags & state.HAS_SIDE:
+    if ti.static(plan.smooth) and path.flags & state.HAS_SIDE:
         weights *= mean(path.throughput)
         weights[_SIDE] = _SIDE_BOOST * chain.side_importance(wave.chains, chain.address_of(at))
     return weights / ti.max(weights.sum(), TINY)

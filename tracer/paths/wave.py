@@ -31,18 +31,21 @@ _Table: Any = ti.types.ndarray(ti.i32, 2)
 
 class Wave(NamedTuple):
     paths: Records
-    chains: Records
+    chains: Records  # if there are mirrors or glass
+    resumes: Records  # if there are several samples
     counters: device.Integers
     lists: _Table  # [list, place]
     first: ti.i32  # among the slots of the whole frame
     count: ti.i32
 
 
-def allocate(capacity: int, chain_pairs: int) -> Wave:
-    paths = device.array(ti.math.uvec4, 2 * state.PAIRS * capacity)
-    chains = device.array(ti.math.uvec4, max(2 * chain_pairs * capacity, 1))
+def allocate(capacity: int, chain_records: int, resumed_records: int) -> Wave:
+    paths, chains, resumes = (
+        device.array(ti.math.uvec4, max(records * capacity, 1))
+        for records in (state.RECORDS, chain_records, resumed_records)
+    )
     counters = device.array(ti.i32, _STAGES * _COUNTERS * _SPACING)
-    return Wave(paths, chains, counters, device.array(ti.i32, (4, capacity)), 0, 0)
+    return Wave(paths, chains, resumes, counters, device.array(ti.i32, (4, capacity)), 0, 0)
 
 
 def capacity_of(wave: Wave) -> ti.i32:
@@ -72,11 +75,11 @@ def _entry(wave: Wave, stage: ti.i32, which: ti.i32, shard: ti.i32, place: ti.i3
 
 
 @func
-def path_for(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
-    """The address of the path that one of the wave's threads is to handle, or -1."""
+def path_for(wave: Wave, stage: ti.i32, thread: ti.i32, place: ti.i32) -> ti.i32:
+    """The address of a path in the thread's shard, or -1 past the last."""
     address = -1
-    if place_of(thread) < _counter(wave, stage, PATH_RAYS, shard_of(thread)):
-        address = _entry(wave, stage, PATH_RAYS, shard_of(thread), place_of(thread))
+    if place < _counter(wave, stage, PATH_RAYS, shard_of(thread)):
+        address = _entry(wave, stage, PATH_RAYS, shard_of(thread), place)
     return address
 
 
@@ -92,15 +95,14 @@ def _put(target: Static, value: ti.i32) -> None:
 
 
 @func
-def restart(wave: Wave, stages: ti.i32, thread: ti.i32, full: ti.i32) -> None:
-    """Empties the lists of the first `stages` stages; or, with `full`, puts every slot on that of stage 0."""
-    counter = thread
-    while counter < stages * _COUNTERS:
+def restart(wave: Wave, stages: ti.i32, slot: ti.i32) -> None:
+    """Run for all the capacity, puts every slot on the list of stage 0 and empties all other lists."""
+    counter = slot
+    while counter < (stages + 1) * _COUNTERS:
         tiles = ((wave.count >> 6) + SHARDS - 1 - counter) >> _SHARD_BITS
-        wave.counters[counter * _SPACING] = ti.select((full != 0) & (counter < SHARDS), tiles * TILE, 0)
+        wave.counters[counter * _SPACING] = ti.select(counter < SHARDS, tiles * TILE, 0)
         counter += capacity_of(wave)
-    if full:
-        _put(_entry(wave, 0, PATH_RAYS, shard_of(thread), place_of(thread)), state.address_of(thread))
+    _put(_entry(wave, 0, PATH_RAYS, shard_of(slot), place_of(slot)), state.address_of(slot))
 
 
 @func

@@ -66,6 +66,12 @@ def is_sheer(material: Static, solid: ti.i32) -> ti.i32:
     return (material.roughness < SMOOTH) & (solid == 0) & (material.transmission > 0.0)
 
 
+@inline
+def under_coat(material: Static, cosine: ti.f32) -> ti.f32:
+    """Of a `Look` or a `Surface`: the share of light that its coat lets straight through."""
+    return 1.0 - material.coat * (_COAT_REFLECTANCE + (1.0 - _COAT_REFLECTANCE) * microfacet.grazing(cosine))
+
+
 @func
 def _coat_energy(energy: Static, surface: Static, direction: vec3) -> ti.f32:
     row = tables.row_of(0, surface.coat_roughness)
@@ -154,9 +160,11 @@ def evaluate(energy: Static, surface: Static, lobes: Static, wi: vec3) -> Scatte
                 lobes.chances[2] * terms[1] * compression * ti.select(reflects, split[1], 1.0 - split[1])
             )
     if surface.coat > 0.0:
-        passed = 1.0 - ti.max(lobes.coat_energy, _coat_energy(energy, surface, wi))
-        result.diffuse *= passed
-        result.specular *= passed
+        coat_energy = _coat_energy(energy, surface, wi)
+        overall = tables.hemispherical(energy, tables.row_of(0, surface.coat_roughness))
+        average = surface.coat * (_COAT_REFLECTANCE * overall[0] + overall[1])
+        result.diffuse *= (1.0 - lobes.coat_energy) * (1.0 - coat_energy) / (1.0 - average)
+        result.specular *= 1.0 - ti.max(lobes.coat_energy, coat_energy)
         cos_coat = dot(wi, surface.coat_normal)
         if above & (cos_coat > 0.0):
             alpha, facet = microfacet.alpha_of(surface.coat_roughness), unit(wo + wi)
@@ -199,7 +207,9 @@ def branches(surface: Static) -> Branches:
     elif (surface.kind == CLEAR) | is_sheer(surface, surface.solid):
         reflectance = microfacet.fresnel(cosine, surface.eta, surface.specular)
         result.reflect = vec3(ti.select(surface.kind == CLEAR, reflectance, 0.0))
-        result.transmit = tint(surface) * (glass_share(surface) * (1.0 - reflectance))
+        result.transmit = tint(surface) * (
+            glass_share(surface) * (1.0 - reflectance) * under_coat(surface, cosine)
+        )
         if surface.solid:
             result.direction = unit(microfacet.refracted(surface.wo, surface.normal, surface.eta))
             result.transmit *= 1.0 / (surface.eta * surface.eta)  # radiance is denser in the denser medium

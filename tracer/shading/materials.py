@@ -96,6 +96,7 @@ class Materials:
         """Each material's word in a triangle: its index and its traits."""
         self.has_smooth = False
         """Whether any surface sends a path on without counting as a bounce."""
+        self.textured = False
         self.layered = False
         """Whether any has glass or a coat."""
         self._atlas = Atlas([])
@@ -124,6 +125,7 @@ class Materials:
                 k | _traits(material) << records.TRAITS_SHIFT,
             )
         self.has_smooth = any(map(_continues_paths, self.materials))
+        self.textured = any(map(_images, self.materials))
         self.layered = any(material.transmission or material.clearcoat for material in self.materials)
         return True
 
@@ -232,7 +234,7 @@ def look_at(
         a, b, c = records.vertex_records(assets.vertices, triangle, records.DETAIL)
         base *= records.interpolated(_color(a), _color(b), _color(c), weights)
     remaining = look.bound & slots
-    if remaining:
+    if ti.static(slots) and remaining:
         a, b, c = uv_corners(assets, triangle)
         uvs, b, c = records.interpolated(a, b, c, weights), b - a, c - a
         areas = vec2(abs(b[0] * c[1] - b[1] * c[0]), abs(b[2] * c[3] - b[3] * c[2])) * share
