@@ -17,10 +17,13 @@ from tracer.paths.resolve import resolve
 from tracer.paths.shade import shade
 from tracer.settings import TraceSettings
 from tracer.stage import Stage
+from tracer.survey import survey
 
 _LONGEST_CHAIN = 4  # mirror and glass surfaces before the guide surface
 _GPU_WAVE = 2_400_000  # slots: 1080p and its replays
 _SHADING_THREADS = 1 << 17  # each takes several paths, so a stage with none left is quickly over
+# Rays for the survey of the environment. A processor gives it the time of about two frames.
+_SURVEY_PER_PIXEL, _SMALLEST_SURVEY, _LARGEST_SURVEY = 12, 100_000, 32_000_000
 _CPU_WAVE = 1 << 15  # its state stays in the cache
 
 
@@ -66,7 +69,11 @@ class Integrator:
                 memory.samples.fill(0)
         slots = pixel_slots + replay_slots * (self._memory is not self._no_memory)
         empty = self._wave_for(slots, chain.RECORDS * bool(links), state.RESUMED_RECORDS * (samples > 1))
-        total, traversal = pixel_slots + replay_slots * bool(replayed), Traversal(scene, self._on_cpu)
+        self._survey(empty)
+        total, traversal = (
+            pixel_slots + replay_slots * bool(replayed),
+            Traversal(scene, self._on_cpu, scene.world.root),
+        )
         for first in range(0, total, waves.capacity_of(empty)):
             wave = empty._replace(first=first, count=min(waves.capacity_of(empty), total - first))
             launch(plan, exposure, remembers, wave)
@@ -87,6 +94,19 @@ class Integrator:
                 traversal(stage, wave, coherent=not stage)
             if plan.can_be_hit or stage + 1 < stages_of(plan):
                 shade(plan, assets, lights, stage, sample, threads, wave, kept, frame.planes)
+
+    def _survey(self, wave: waves.Wave) -> None:
+        """When the environment or the still geometry is new, or the image has grown a lot."""
+        scene, rays = self._stage, min(_SURVEY_PER_PIXEL * self._size[0] * self._size[1], _LARGEST_SURVEY)
+        lighting, root = scene.lighting, scene.world.still_root
+        if (
+            rays > max(_SMALLEST_SURVEY, 4 * lighting.surveyed_with)
+            and root is not None
+            and lighting.bin_powers.any()
+        ):
+            rays = rays if self._general else _LARGEST_SURVEY
+            lighting.openings = survey(scene, Traversal(scene, self._on_cpu, root), wave, rays)
+            lighting.surveyed_with = rays
 
     def _swapped_memory(self, samples: DeviceArray) -> gradient.Memory:
         kept, old, _ = self._memory

@@ -47,16 +47,16 @@ class _Hierarchy(NamedTuple):
 
 
 class Traversal:
-    """Traces through the scene as it now stands."""
+    """Traces through the scene as it now stands, from the node at `root`."""
 
-    def __init__(self, scene: Stage, on_cpu: bool) -> None:
+    def __init__(self, scene: Stage, on_cpu: bool, root: int) -> None:
         slots = materials.BASE * bool(scene.traits & records.CUTOUT)
         if scene.traits & records.SEE_THROUGH:
             slots = materials.BASE | materials.METAL | materials.TRANSMISSION
         world, self._assets = scene.world, scene.assets
         self._hierarchy = _Hierarchy(
             world.bvh,
-            world.root,
+            root,
             len(world.layout.instances) > 0,
             slots,
             not on_cpu,

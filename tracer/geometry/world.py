@@ -105,6 +105,7 @@ class World:
             roots.append(address + nodes.RECORDS * np.arange(count))
             address += trees.records
         tree_roots = np.concatenate(roots)
+        self.still_root = int(tree_roots[0]) if self.layout.merged else None
         node, shape = self.layout.instances.T
         members = np.zeros((len(in_world) + len(node), 2), np.intp)
         members[:, 0] = tree_roots[np.append(in_world, self.first_shared + shape).astype(np.intp)]

@@ -55,8 +55,8 @@ class Lighting:
         self._records = np.zeros((len(carriers), emitters.RECORDS, 4), np.float32)
         self._summary = device.array(ti.math.uvec4, DIRECTIONALS + 2 * len(carriers))
         self._glowing: set[Material] | None = None
-        self._sky, self._sun_apart, self._scale = Sky(None), False, math.nan
-        self._openings = openings.table(openings.unsurveyed(self._sky, False))
+        self.sky, self._sun_apart, self._scale = Sky(None), False, math.nan
+        self._forget_openings()
         self.update(pose, scene.environment, 1.0, moved=True, edited=True)
 
     def bundle(self, general: bool) -> Lights:
@@ -67,16 +67,16 @@ class Lighting:
             placed.records,
             placed.places,
             placed.tree.nodes,
-            self._sky.words,
-            self._openings,
+            self.sky.words,
+            self.openings,
         )
-        features = placed.count, self._patterned, self._sky.environment
+        features = placed.count, self._patterned, self.sky.environment
         return Lights(*arrays, *(general or bool(has) for has in features))
 
     @property
     def can_be_hit(self) -> bool:
         """Whether a ray may find light by itself."""
-        return bool(self._emitters.triangles or self._sky.environment)
+        return bool(self._emitters.triangles or self.sky.environment)
 
     def update(
         self, pose: Pose, environment: Environment | None, scale: float, moved: bool, edited: bool
@@ -117,7 +117,7 @@ class Lighting:
         return bool(reshaped)
 
     def _update_sky(self, environment: Environment | None) -> bool:
-        old, sun_apart = self._sky.environment, not self._directional.any()
+        kept, old, sun_apart = self.sky, self.sky.environment, not self._directional.any()
         if environment is old and sun_apart == self._sun_apart:
             return False
         if (
@@ -125,17 +125,32 @@ class Lighting:
             and old
             and (environment.radiance is old.radiance or np.array_equal(environment.radiance, old.radiance))
         ):
-            self._sky.adjust(environment)
+            self.sky.adjust(environment)
         else:
-            self._sky = Sky(environment)
-        self._sun_apart = sun_apart
-        self._openings = openings.table(openings.unsurveyed(self._sky, sun_apart))
+            self.sky = Sky(environment)
+        if not (
+            old
+            and environment
+            and self.sky is kept
+            and environment.rotation == old.rotation
+            and sun_apart == self._sun_apart
+        ):
+            self._sun_apart = sun_apart
+            self._forget_openings()
         return True
+
+    def _forget_openings(self) -> None:
+        self.bin_powers = self.sky.powers * np.append(np.ones(SUN), not self._sun_apart)
+        """Of the bins that the second light sample chooses from."""
+        self.blind_chances = openings.facing_weights(self.sky) * self.bin_powers
+        self.openings = openings.table(self.blind_chances)
+        self.surveyed_with = 0
+        """The rays that `openings` was found with."""
 
     def _summarize(self) -> NDArray[np.float32]:
         distant = self._records[self._directional][:, [1, 3]] * np.float32([-1, 1])[:, None]
         distant = distant[np.argsort(-distant[:, 1, :3].sum(axis=1), kind="stable")]
-        powers = self._sky.powers * (self._sky.environment.strength if self._sky.environment else 0)
+        powers = self.sky.powers * (self.sky.environment.strength if self.sky.environment else 0)
         sun = DIRECTIONAL_SUN if len(distant) else SKY_SUN if powers[SUN] else NO_SUN
         kinds = (
             np.array(

@@ -31,7 +31,7 @@ ROW = BINS + 1
 _CORNER, _SCALE, _CELLS, _ROWS = 0, 3, 4, 7
 
 
-def unsurveyed(sky: Sky, sun_apart: bool) -> NDArray[Any]:
+def facing_weights(sky: Sky) -> NDArray[Any]:
     """(7, BINS) weights for surfaces that face +X, -X, +Y, -Y, +Z, -Z, and any way."""
     turn = np.radians(sky.environment.rotation if sky.environment else 0)
     x, y, z = directions(COLUMNS, ROWS).reshape(-1, 3).T
@@ -39,8 +39,7 @@ def unsurveyed(sky: Sky, sun_apart: bool) -> NDArray[Any]:
     weights = np.ones((FACINGS + 1, BINS))
     # A normal is up to 55° from its facing, and a tile is 22° wide.
     weights[:FACINGS, :SUN] = 0.03 + np.clip((np.stack([x, -x, y, -y, z, -z]) + 0.5) / 1.5, 0, 1) ** 1.5
-    weights[:, SUN] = not sun_apart
-    return np.asarray(weights * sky.powers)
+    return weights
 
 
 def table(weights: NDArray[Any], grid: NDArray[np.float32] | None = None, rows: Any = ()) -> DeviceArray:

@@ -105,10 +105,10 @@ def prepare(energy: Static, surface: Static) -> Lobes:
     lobes.chances[0] += mean(lobes.albedo)
     if lobes.glass > 0.0:
         split = tables.directional(energy, tables.row_of(surface.table, surface.roughness), cos_o)
-        passed, glass = 0.0, vec3(split[0] * surface.specular)
+        glass = vec3(split[0] * surface.specular)
         if not is_sheer(surface, surface.solid):
             lobes.through = tint(surface) * ((1.0 - split[0]) / ti.max(split[1], _LEAST_LOSS))
-            glass += tint(surface) * (1.0 - split[0])
+            glass += tint(surface) * (1.0 - split[0] * surface.specular)
         lobes.specular_albedo += glass * lobes.glass
         lobes.chances[2] = ti.max(mean(glass), _LEAST_LOSS) * lobes.glass
     if surface.coat > 0.0:
