@@ -1,5 +1,6 @@
 """Our tracer alone, on generated scenes from very small to very large."""
 
+import gc
 import time as clock
 import tracemalloc
 from collections.abc import Iterator
@@ -45,6 +46,7 @@ def sweep(size: tuple[int, int], frames: int, most: int) -> Iterator[tuple[str, 
 
 def _measure(scene: Scene, size: tuple[int, int], frames: int) -> dict[str, float]:
     """Load time is from a `Scene` to a `Renderer`, with allocations traced. Host memory is their peak."""
+    gc.collect()
     before = compiler.allocated_bytes()
     tracemalloc.start()
     start = clock.perf_counter()
