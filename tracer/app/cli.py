@@ -82,6 +82,52 @@ COMMANDS = {
         {**_SCENE, **_output("A PNG or EXR file.")},
         {"spp": 1024.0, "bounces": 8, "specular_bounces": 16},
     ),
+    "denoise": Command(
+        "denoise_files",
+        "Denoise frames from disk, ours or another renderer's.",
+        (*_DENOISING, DisplaySettings, settings.DeviceSettings),
+        {
+            "source": {"metavar": "FRAMES", "help": "A still, or a sequence such as in/frame_####.exr."},
+            **_output("dir/frame_####.exr, dir/frame_####.png, clip.mp4, or a folder for EXR."),
+            "--frames": {
+                "dest": "numbers",
+                "metavar": "A:B",
+                "help": "Only from A up to but not including B.",
+            },
+            "--fps": {
+                "dest": "rate",
+                "type": float,
+                "default": 60,
+                "metavar": "N",
+                "help": "Of an MP4. Default: 60.",
+            },
+            "--channels": {
+                "nargs": "+",
+                "default": [],
+                "metavar": "OURS=THEIRS",
+                "help": "Where the files keep a channel, as in albedo=diffuse_color motion=mv.X,-mv.Y.",
+            },
+            "--albedo": {"metavar": "FILE", "help": "Albedo in a file or sequence of its own."},
+            "--normal": {"metavar": "FILE", "help": "Normals in a file or sequence of their own."},
+            "--assume-still": _switch("Use history even though the frames have no motion vectors."),
+        },
+    ),
+    "compare": Command(
+        "compare.main",
+        "Score denoisers against a converged reference, and write a report.",
+        (*_TRACING, DenoiserSettings, settings.ClipSettings, settings.CompareSettings),
+        {
+            "scene": {"nargs": "*", "metavar": "SCENE...", "help": "Built-in scenes, or files."},
+            **_output("A folder for index.html, metrics.json and metrics.csv."),
+            "--denoisers": {
+                "nargs": "+",
+                "default": ["none", "spatial", "svgf", "asvgf"],
+                "metavar": "NAME",
+                "help": "Names, or variants such as asvgf:spp=0.5. Default: none spatial svgf asvgf.",
+            },
+        },
+        {"size": "640x360", "frames": "32:56"},
+    ),
     "bench": Command(
         "bench",
         "Time each stage of the frame, and count device memory.",

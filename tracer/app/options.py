@@ -28,6 +28,7 @@ GROUPS: dict[type[Settings], str] = {
     TraceSettings: "tracing",
     settings.DenoiserChoice: "denoising",
     DenoiserSettings: "denoising",
+    settings.CompareSettings: "scoring",
     settings.ViewerSettings: "window",
     settings.DeviceSettings: "device",
 }

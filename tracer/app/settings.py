@@ -114,6 +114,20 @@ class ClipSettings(Settings):
 
 
 @dataclass(frozen=True)
+class CompareSettings(Settings):
+    reference_spp: int = setting(
+        512, "Paths per pixel in the reference, as two independent halves.", limits=(2, 1 << 20)
+    )
+    budget_ms: float | None = setting(
+        None, "Marks which results trace and denoise a frame within this time.", limits=(0, 1e9), unit="ms"
+    )
+    sweep: bool = setting(True, "Also try each temporal denoiser at other stabilities, for the curve.")
+    cache: str | None = setting(
+        None, "Where references are kept. In the user's cache folder by default.", unit="folder"
+    )
+
+
+@dataclass(frozen=True)
 class StillSettings(Settings):
     time: float = setting(0.0, "The instant that is shown.", limits=(0, 1e9), unit="seconds")
 

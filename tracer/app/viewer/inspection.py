@@ -1,5 +1,6 @@
 """Which channel, intermediate or check is shown instead of the result."""
 
+import math
 import time
 
 from denoise.denoiser import Denoiser
@@ -37,8 +38,9 @@ class Inspection:
         if not isinstance(self._tool, Painter):
             self._tool = Painter(frame.size)
         if self.legend is None or self.legend.name != self.name:
-            self.legend = legend_for(self.name, source.to_numpy()[::4, ::4])
-        elif time.monotonic() > self._ranged + RANGE_SECONDS:
+            self.legend, self._ranged = legend_for(self.name, denoiser), -math.inf
+        ranged = self.legend.coding in (Coding.AMOUNT, Coding.MOTION) and self.name != "gradient"
+        if ranged and time.monotonic() > self._ranged + RANGE_SECONDS:
             self.legend.widen(source.to_numpy()[::4, ::4])
             self._ranged = time.monotonic()
         shown = display if self.legend.coding == Coding.RADIANCE else self._plain

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import numpy as np
 from imgui_bundle import imgui
 
-from denoise.channels import CHANNELS
 from tracer.app import console
 from tracer.app.encoding import Rgba
 from tracer.app.viewer import controls, guide_check
@@ -117,9 +116,9 @@ class Overlays:
         imgui.text_colored((*ACCENT, 1), "View")
         imgui.same_line()
         text(inspection.name)
-        if inspection.name in CHANNELS:
-            text(CHANNELS[inspection.name].help, dim=True)
         legend = inspection.legend
+        if legend and legend.help:
+            text(legend.help, dim=True)
         if inspection.name == GUIDE_CHECK:
             for label, color in guide_check.MARKS.items():
                 swatch(label, color)
@@ -129,7 +128,7 @@ class Overlays:
             text(
                 {
                     Coding.RADIANCE: "Exposed and tone-mapped like the result",
-                    Coding.REFLECTANCE: "0 to 1, with no exposure",
+                    Coding.FRACTIONS: "0 to 1, with no exposure",
                     Coding.DIRECTION: "X, Y, Z from -1 to 1 as red, green, blue",
                     Coding.MOTION: f"U, V within ±{legend.top or 1:g} pixels as red, green",
                     Coding.IDENTITY: "One colour for each object; black for none",

@@ -59,7 +59,7 @@ class Panels:
         application.show_keys = imgui.menu_item("Keys (F1)", "", False)[0] != application.show_keys
         width, height = session.renderer.size
         rate = 1 / (application.frame_seconds or 1)
-        status = f"{width} x {height}     {1e3 * application.render_seconds:.1f} ms     {rate:.0f} fps"
+        status = f"{width} x {height}     {1e3 * application.render_seconds:.1f} ms     {rate:.{int(rate < 10)}f} fps"
         if session.score:
             status = "{:.1f} dB against {} frames of reference     ".format(*session.score) + status
         right = imgui.get_io().display_size.x - imgui.calc_text_size(status).x - em(0.8)

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise import device
+from denoise.channels import CHANNELS
 from denoise.compiler import func, kernel, ti
+from denoise.denoiser import Denoiser
 from denoise.device import Integers
 from denoise.frame import Frame, Planes
 from denoise.image import Image, Pixels
@@ -30,7 +32,7 @@ GAMMA = 2.2  # close enough to sRGB that the display gives false colours back as
 
 class Coding(IntEnum):
     RADIANCE = 0  # exposed and tone-mapped like the result; the rest are shown as they are
-    REFLECTANCE = 1
+    FRACTIONS = 1
     AMOUNT = 2
     DIRECTION = 3
     MOTION = 4
@@ -41,33 +43,33 @@ class Coding(IntEnum):
 class Legend:
     name: str
     coding: Coding
+    help: str
     top: float = 0.0  # the value at the end of the ramp, or the pixels of motion at full colour
 
     def widen(self, values: NDArray[Any]) -> None:
         """Raises `top` to a round number that holds nearly all of `values`. It never falls."""
         finite = np.abs(values[np.isfinite(values)])
         finite = finite[finite > 0]
-        if finite.size and self.coding in (Coding.AMOUNT, Coding.MOTION):
+        if finite.size:
             high = float(np.quantile(finite, 0.98))
             decade = 10.0 ** math.floor(math.log10(high))
             self.top = max(self.top, next(decade * k for k in (1, 2, 5, 10, 20) if decade * k >= high))
 
 
-def legend_for(name: str, values: NDArray[Any]) -> Legend:
-    """How to show a channel or an intermediate, by its name and a sample of its values."""
-    named = {"normal": Coding.DIRECTION, "motion": Coding.MOTION, "object_id": Coding.IDENTITY}
-    if name in named:
-        coding = named[name]
-    elif name.endswith("albedo"):
-        coding = Coding.REFLECTANCE
-    elif name.endswith(("diffuse", "specular", "emission", "noisy")):
-        coding = Coding.RADIANCE
-    else:
-        grey = values.ndim == 2 or values.shape[2] != 3 or not np.ptp(values, axis=2).any()
-        coding = Coding.AMOUNT if grey else Coding.RADIANCE
-    legend = Legend(name, coding)
-    legend.widen(values)
-    return legend
+def legend_for(name: str, denoiser: Denoiser) -> Legend:
+    """How to show one of a frame's channels or of the denoiser's intermediates."""
+    if name == "gradient":
+        return Legend(name, Coding.AMOUNT, "Relative change of last frame's samples, shaded again", top=1)
+    if name not in CHANNELS:
+        described = name in denoiser.legends
+        return Legend(
+            name, Coding.FRACTIONS if described else Coding.RADIANCE, denoiser.legends.get(name, "")
+        )
+    channel = CHANNELS[name]
+    coding = {"RGB": Coding.RADIANCE, "XYZ": Coding.DIRECTION, "UV": Coding.MOTION}.get(channel.components)
+    if name.endswith(("albedo", "object_id")):
+        coding = Coding.FRACTIONS if name.endswith("albedo") else Coding.IDENTITY
+    return Legend(name, Coding.AMOUNT if coding is None else coding, channel.help)
 
 
 class Painter:

@@ -1,0 +1,310 @@
+"""Frames from other renderers: their layers by name or through a channel map, and plain NumPy arrays."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import OpenImageIO as oiio
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from denoise import catalog, metrics
+from denoise.channels import CHANNELS, SIGNALS
+from denoise.errors import UsageError
+from denoise.frame import Frame
+
+Arrays: TypeAlias = dict[str, NDArray[np.float32]]
+Source: TypeAlias = tuple[tuple[str, float], ...]  # for each component, a file's channel and a factor
+
+GUIDES = ("albedo", "normal", "depth", "motion")
+MOST_PIXELS, MOST_VALUES = 8192**2, 2**31  # in a file; the second is pixels times channels
+
+LAMP = 8 * metrics.MID_GREY  # exposed radiance; three stops up, where a halo would show
+STEADY = 1.02  # between the pixels of a 2×2 block; path-traced noise is far above this
+BLACK = 0.02  # albedo; darker than any real paint
+
+_WIDTHS = {name: len(channel.components) for name, channel in CHANNELS.items() if "." not in name} | {
+    "alpha": 1
+}
+_COMPONENTS = {1: ("z", "y", "t", "x", "v", "r"), 2: ("uv", "xy", "rg"), 3: ("rgb", "xyz")}
+_OTHER_NAMES = {"noisy": ("", "color", "beauty"), "normal": ("n", "normals"), "depth": ("z",)}
+
+# Passes as Blender 3 and 4 name them, then as Blender 5 does. The first that a file has is taken.
+_CYCLES = {
+    "noisy": ("noisy image", "combined"),
+    "albedo": ("denoising albedo", "diffcol", "diffuse color"),
+    "normal": ("normal", "denoising normal"),
+    "depth": ("depth", "denoising depth"),
+    "motion": ("vector",),
+    "object_id": ("indexob", "object index"),
+    "emission": ("emit", "emission"),
+}
+_CYCLES_LIGHT = {
+    "albedo": ("diffcol", "diffuse color"),
+    "specular_albedo": ("glosscol", "glossy color"),
+    "direct_diffuse": ("diffdir", "diffuse direct"),
+    "indirect_diffuse": ("diffind", "diffuse indirect"),
+    "direct_specular": ("glossdir", "glossy direct"),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a file keeps each of our channels, and `alpha`."""
+
+    size: tuple[int, int]
+    sources: Mapping[str, Source]
+    cycles_light: bool = False  # its signals are divided by their colours, and do not add up to the whole
+
+
+class ArrayDenoiser:
+    """Denoises a still or a sequence of NumPy arrays. `settings` are the fields of `DenoiserSettings`.
+
+    A frame without `motion` is denoised alone, since history could only smear. Give `motion=0` if
+    nothing moves.
+    """
+
+    def __init__(self, denoiser: Any = catalog.DEFAULT, **settings: Any) -> None:
+        self.denoiser = catalog.create(denoiser, **settings)
+        self._frame: Frame | None = None
+
+    def __call__(self, noisy: Any, *, cut: bool = False, **guides: Any) -> NDArray[np.float32]:
+        """The next frame: (height, width, 3) linear radiance, or 4 with alpha, which is kept.
+
+        `guides` are any of the frame's channels, by name.
+        """
+        noisy = np.asarray(noisy, np.float32)
+        if noisy.ndim != 3 or noisy.shape[2] not in (3, 4):
+            raise UsageError(f"noisy has the shape {noisy.shape}. Give (height, width, 3), or 4 with alpha.")
+        image = self.denoiser(self.frame({"noisy": noisy[..., :3], **guides}, cut))
+        return np.concatenate([image.to_numpy(), noisy[..., 3:]], axis=2)
+
+    def frame(self, channels: Mapping[str, Any], cut: bool = False) -> Frame:
+        """The next frame on the device, in the buffers of the one before."""
+        frame, color = self._frame, np.nan_to_num(channels["noisy"], posinf=0, neginf=0)
+        exposure = metrics.exposure(color[::4, ::4])
+        if not {"emission", *SIGNALS} & set(channels):
+            channels = {**channels, "emission": color * _lamps(exposure * color, channels.get("albedo"))}
+        if (
+            frame
+            and np.shape(channels["noisy"])[1::-1] == frame.size
+            and set(channels) <= set(frame.channels)
+        ):
+            frame.write(channels)
+            frame.index += 1
+        else:
+            frame, cut = Frame.from_arrays(channels), True
+        frame.cut = cut or "motion" not in channels
+        if frame.cut:
+            frame.pre_exposure = exposure
+        self._frame = frame
+        return frame
+
+
+def survey(path: Path, channel_map: Mapping[str, str] | None = None) -> Layout:
+    """Finds our channels in a file, from its header alone.
+
+    `channel_map` adds to and overrides what is recognised. For each of our names it gives a layer, or the
+    file's channels with commas between, each as `name`, `-name` or `name*factor`; or `none`.
+    """
+    size, names = _header(path)
+    known = {name.lower(): name for name in names}
+    views = sorted(
+        {name.rpartition("combined.r")[0] for name in known if name.split(".")[-2:] == ["combined", "r"]}
+    )
+    given = dict(channel_map or {})
+    if len(views) > 1:
+        views = [view for view in views if given.get("noisy", "").lower().startswith(view)][:1] or views
+    if len(views) > 1 and "noisy" not in given:
+        example = known[f"{views[0]}combined.r"].removesuffix(".R")
+        raise UsageError(f"{path} has several view layers. Choose one, as in --channels noisy={example}.")
+    sources, cycles_light = _cycles(known, views[0]) if len(views) == 1 else (_plain(known), False)
+    for name, text in given.items():
+        if name not in _WIDTHS:
+            raise UsageError(f"There is no channel '{name}' to map to. Choose from {', '.join(_WIDTHS)}.")
+        sources.pop(name, None)
+        if text != "none":
+            sources[name] = _mapped(path, known, name, text)
+    if "noisy" not in sources:
+        raise UsageError(
+            f"{path} has no colour: noisy.R or R. {_offer(known)} Map one with --channels noisy=NAME."
+        )
+    if alpha := known.get(f"{sources['noisy'][0][0][:-1].lower()}a", known.get("a")):
+        sources |= {} if "alpha" in given else {"alpha": ((alpha, 1.0),)}
+    return Layout(size, sources, cycles_light and set(_CYCLES_LIGHT) <= set(sources))
+
+
+def check(path: Path, layout: Layout) -> None:
+    """Refuses a file that differs from `layout`, from its header alone."""
+    size, names = _header(path)
+    if size != layout.size:
+        raise UsageError(
+            "{} is {}x{}, but the first frame is {}x{}. Give frames of one size.".format(
+                path, *size, *layout.size
+            )
+        )
+    for ours, source in layout.sources.items():
+        for name, _ in source:
+            if name not in names:
+                raise UsageError(f"{path} lacks the channel {name}, which the first frame has for {ours}.")
+
+
+def read(path: Path, layout: Layout, encoded: bool = True) -> Arrays:
+    """The channels of `layout`, each (height, width, components), in our conventions.
+
+    The colours of a PNG or JPEG are taken as sRGB, unless they are not `encoded`.
+    """
+    check(path, layout)
+    planes: Arrays = {}
+    for source in _parts(path):
+        names, pixels = source.spec().channelnames, source.read_image(oiio.FLOAT)
+        if pixels is None:
+            raise UsageError(f"{path} is damaged: {source.geterror()}")
+        if encoded and source.format_name() in ("png", "jpeg"):
+            color = pixels[..., :3]
+            color[:] = np.where(color < 0.04045, color / 12.92, ((color + 0.055) / 1.055) ** 2.4)
+            color *= pixels[..., 3:] if pixels.shape[2] == 4 else 1
+        planes |= dict(zip(names, np.moveaxis(pixels, 2, 0), strict=True))
+    with np.errstate(invalid="ignore", over="ignore"):  # the frame makes what is not finite 0
+        arrays = {
+            ours: np.dstack([planes[name] * np.float32(factor) for name, factor in source])
+            for ours, source in layout.sources.items()
+        }
+        if "object_id" in arrays:
+            arrays["object_id"] = np.nan_to_num(arrays["object_id"]).round().clip(-1, 2**24)
+        return _relit(arrays) if layout.cycles_light else arrays
+
+
+def survey_guide(path: Path, name: str, size: tuple[int, int]) -> Layout:
+    """Of a file that holds only albedo or only normals."""
+    found, names = _header(path)
+    if found != size:
+        raise UsageError(
+            "{} is {}x{}, but the colour is {}x{}. Give {} of the same size.".format(
+                path, *found, *size, name
+            )
+        )
+    known = {one.lower(): one for one in names}
+    return Layout(size, {name: _layer(known, (name, ""), 3) or _mapped(path, known, name, name)})
+
+
+def read_guide(path: Path, name: str, size: tuple[int, int]) -> NDArray[np.float32]:
+    """(height, width, 3) from such a file. Normals that are stored as n/2 + ½ are recognised."""
+    values = read(path, survey_guide(path, name, size), encoded=name != "normal")[name]
+    if name == "normal" and values.min() >= 0:
+        seen = values[values.any(axis=2)]
+        plain, shifted = (np.abs(np.linalg.norm(one, axis=1) - 1).sum() for one in (seen, 2 * seen - 1))
+        if shifted < plain:
+            values = np.where(values.any(axis=2, keepdims=True), 2 * values - 1, 0)
+    return values
+
+
+def _lamps(exposed: NDArray[np.float32], albedo: Any) -> NDArray[np.bool_]:
+    """(height, width, 1): which pixels of an image without an emission pass show an emitter.
+
+    A filter would spread their light into a halo. They are bright, and either free of noise or too black to
+    reflect that much; so if the guess is wrong, it leaves no noise behind.
+    """
+    brightness = exposed.max(axis=2)
+    bright: NDArray[np.bool_] = brightness > LAMP
+    if not bright.any():
+        return bright[..., None]
+    least, most = ndimage.minimum_filter(brightness, 2), ndimage.maximum_filter(brightness, 2)
+    black = np.shape(albedo) == exposed.shape and np.max(albedo, axis=2) < BLACK
+    cores = (least > LAMP) & ((most < STEADY * least) | black)
+    return np.asarray(ndimage.binary_dilation(cores, np.ones((3, 3)), iterations=2, mask=bright))[..., None]
+
+
+def _parts(path: Path) -> Iterator[Any]:
+    """The open file, at each of its parts that has the size of the first."""
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}. Check the name and the folder.")
+    hints = oiio.ImageSpec()
+    hints.attribute("oiio:UnassociatedAlpha", 1)  # sRGB must be decoded before alpha is multiplied in
+    source = oiio.ImageInput.open(str(path), hints)
+    if source is None:
+        raise UsageError(f"{path} cannot be read as an image: {oiio.geterror()}")
+    size, part = (source.spec().width, source.spec().height), 0
+    while source.seek_subimage(part, 0):
+        if (source.spec().width, source.spec().height) == size:
+            yield source
+        part += 1
+
+
+def _header(path: Path) -> tuple[tuple[int, int], list[str]]:
+    specs = [source.spec() for source in _parts(path)]
+    width, height = specs[0].width, specs[0].height
+    names = [name for spec in specs for name in spec.channelnames]
+    if width * height > MOST_PIXELS or width * height * len(names) > MOST_VALUES:
+        raise UsageError(
+            f"{path} is too large: {width}x{height} with {len(names)} channels. Crop it or drop layers."
+        )
+    return (width, height), names
+
+
+def _layer(known: Mapping[str, str], layers: tuple[str, ...], width: int) -> Source:
+    """The channels of the first of `layers` that is there; none if none is. `known` is by lower-case name."""
+    for layer in layers:
+        candidates = [[f"{layer}.{c}" if layer else c for c in letters] for letters in _COMPONENTS[width]]
+        for names in ([[layer]] if width == 1 else []) + candidates:
+            if all(name in known for name in names):
+                return tuple((known[name], 1.0) for name in names)
+    return ()
+
+
+def _plain(known: Mapping[str, str]) -> dict[str, Source]:
+    found = {
+        name: _layer(known, (name, *_OTHER_NAMES.get(name, ())), width) for name, width in _WIDTHS.items()
+    }
+    if not all(found[name] for name in SIGNALS):  # some of the light is of no use without the rest
+        found |= dict.fromkeys(SIGNALS, ())
+    return {name: source for name, source in found.items() if source}
+
+
+def _cycles(known: Mapping[str, str], view: str) -> tuple[dict[str, Source], bool]:
+    def passes(table: Mapping[str, tuple[str, ...]]) -> dict[str, Source]:
+        found = {n: _layer(known, tuple(view + one for one in table[n]), _WIDTHS[n]) for n in table}
+        return {name: source for name, source in found.items() if source}
+
+    sources, light = passes(_CYCLES), passes(_CYCLES_LIGHT)
+    if "motion" in sources:  # previous minus current, as ours, but upward
+        (right, _), (up, _) = sources["motion"]
+        sources["motion"] = (right, 1.0), (up, -1.0)
+    complete = len(light) == len(_CYCLES_LIGHT)
+    return sources | light if complete else sources, complete
+
+
+def _relit(arrays: Arrays) -> Arrays:
+    """Multiplies Cycles' light by its colours. What else is in the image becomes indirect specular or sky."""
+    for name in SIGNALS[:3]:
+        arrays[name] *= arrays["albedo" if name.endswith("diffuse") else "specular_albedo"]
+    emission = arrays.get("emission", np.float32(0))
+    rest = np.maximum(arrays["noisy"] - emission - sum(arrays[name] for name in SIGNALS[:3]), 0)
+    depth = arrays.get("depth", np.float32(1))
+    sky = (depth <= 0) | (depth >= 1e9)  # Cycles writes 1e10, or 0 in its denoising depth
+    for name in SIGNALS[:3]:
+        arrays[name] *= ~sky
+    return arrays | {"indirect_specular": rest * ~sky, "emission": np.where(sky, arrays["noisy"], emission)}
+
+
+def _mapped(path: Path, known: Mapping[str, str], ours: str, text: str) -> Source:
+    source: list[tuple[str, float]] = []
+    terms = [term.strip() for term in text.split(",")]
+    for term in terms:
+        parts = re.fullmatch(r"(-?)(.*?)(?:\*([-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?))?", term, re.DOTALL)
+        assert parts  # the middle takes anything
+        found = _layer(known, (parts[2].lower(),), _WIDTHS[ours] if len(terms) == 1 else 1)
+        if not found:
+            raise UsageError(f"{path} lacks the channel {parts[2]}, for {ours}. {_offer(known)}")
+        source += [(name, float(parts[3] or 1) * (-1 if parts[1] else 1)) for name, _ in found]
+    if len(source) != _WIDTHS[ours]:
+        raise UsageError(f"{ours} has {_WIDTHS[ours]} components, but '{text}' names {len(source)}.")
+    return tuple(source)
+
+
+def _offer(known: Mapping[str, str]) -> str:
+    layers = list(dict.fromkeys(name.rpartition(".")[0] or name for name in known.values()))
+    return f"It has {', '.join(layers[:40])}{' and more' * (len(layers) > 40)}."

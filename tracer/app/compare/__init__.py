@@ -1,0 +1,1 @@
+"""`hushlight compare`: denoisers on the same samples, scored against a converged reference."""
