@@ -56,7 +56,13 @@ class Stage:
                 moving = moving.copy()
                 moving[merged[shifted]] = True
                 return moving
+            if self._mirrored(pose) != self._built_mirrored:
+                return moving
         return None
+
+    def _mirrored(self, pose: Pose) -> list[bool]:
+        """Deforming meshes are stored in world space, so their winding depends on the pose."""
+        return [parts[0].is_mirrored(pose) for parts in self.world.layout.deforming]
 
     def _build(self, pose: Pose, moved_before: NDArray[np.bool_]) -> None:
         scene, moving = self.scene, self.scene.animated_nodes().copy()
@@ -68,6 +74,7 @@ class Stage:
         self._words = dict(self.materials.words)
         self.world = World(scene, pose, moving, self._words)
         self._merged_at = pose.world_from_node[self.world.merged_nodes]
+        self._built_mirrored = self._mirrored(pose)
         self.lighting = Lighting(scene, pose, self.world, self.materials)
         self.traits = functools.reduce(operator.or_, self._words.values(), 0) >> records.TRAITS_SHIFT
         self.generation = object()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scenes import Mesh, Node, Scene
+from scenes import Mesh, Node, Pose, Scene
 
 _MERGED_COPIES = 200_000
 """Triangles that may be spent on copies of still meshes: one tree is traversed faster than instances."""
@@ -22,6 +22,17 @@ class Part(NamedTuple):
     @property
     def skinned(self) -> bool:
         return self.node is not None and self.node.skin is not None and self.mesh.joints is not None
+
+    def is_mirrored(self, pose: Pose) -> bool:
+        """Whether placing it turns its triangles over. A skin goes by the main joint of its first vertex."""
+        node, mesh = self
+        if node is None:
+            return False
+        if node.skin is None or mesh.joints is None or mesh.weights is None:
+            return bool(np.linalg.det(pose.world_from_node[node.index]) < 0)
+        joint = mesh.joints[0, mesh.weights[0].argmax()]
+        matrix = pose.world_from_node[node.skin.joints[joint]] @ node.skin.inverse_bind[joint]
+        return bool(np.linalg.det(matrix) < 0)
 
 
 @dataclass(frozen=True)

@@ -96,14 +96,15 @@ class World:
             if trees
         ]
         in_world = np.r_[: self.first_shared, len(rigid_sizes) : len(rigid_sizes) + len(deforming_sizes)]
-        address = TopTree.records(len(in_world) + len(self.layout.instances))
-        self.bvh = device.array(ti.math.uvec4, address + sum(trees.records for trees, _ in groups))
-        roots = [np.zeros(0, np.intp)]
+        precise = device.start() == "cpu" or any(trees.needs_precision for trees, _ in groups)
+        self.node_layout = size = nodes.PRECISE if precise else nodes.COMPACT
+        address, roots = size * max(len(in_world) + len(self.layout.instances) - 1, 1), [np.zeros(0, np.intp)]
         for trees, count in groups:
-            trees.place(address)
+            roots.append(address + size * np.arange(count))
+            address = trees.place(address, size)
+        self.bvh = device.array(ti.math.uvec4, address)
+        for trees, _ in groups:
             trees.fit(self.bvh)
-            roots.append(address + nodes.RECORDS * np.arange(count))
-            address += trees.records
         tree_roots = np.concatenate(roots)
         self.still_root = int(tree_roots[0]) if self.layout.merged else None
         node, shape = self.layout.instances.T
@@ -111,7 +112,7 @@ class World:
         members[:, 0] = tree_roots[np.append(in_world, self.first_shared + shape).astype(np.intp)]
         members[len(in_world) :, 1] = 1 + np.arange(len(node))
         depth = max((trees.depth for trees, _ in groups), default=0)
-        self._top = TopTree(members, 0, nodes.STACK - 2 - depth)
+        self._top = TopTree(members, size, nodes.STACK - 2 - depth)
 
         identities = np.zeros((1 + len(node), 4), np.int32)
         identities[1:, 0], identities[1:, 1] = members[len(in_world) :, 0], node
@@ -153,10 +154,9 @@ def _triangle_table(parts: list[Part], pose: Pose, materials: Mapping[Material, 
     table = np.empty((sum(len(part.mesh.triangles) for part in parts), 4), np.int32)
     triangle, vertex = 0, 0
     for part in parts:
-        node, mesh = part
+        mesh = part.mesh
         rows = table[triangle : triangle + len(mesh.triangles)]
-        mirrored = node and not part.skinned and np.linalg.det(pose.world_from_node[node.index]) < 0
-        np.add(mesh.triangles[:, ::-1] if mirrored else mesh.triangles, vertex, out=rows[:, :3])
+        np.add(mesh.triangles[:, ::-1] if part.is_mirrored(pose) else mesh.triangles, vertex, out=rows[:, :3])
         rows[:, 3] = (
             materials[mesh.material] | (mesh.colors is not None) * records.COLORED << records.TRAITS_SHIFT
         )

@@ -68,11 +68,13 @@ def cell_of(openings: Static, position: vec3, normal: vec3) -> ti.i32:
     """The number of a point's cell and facing, or -1."""
     corner = vec3([as_float(openings[_CORNER + k]) for k in ti.static(range(3))])
     counts = ti.Vector([signed(openings[_CELLS + k]) for k in ti.static(range(3))])
-    place, facing, cell = (position - corner) * as_float(openings[_SCALE]), facing_of(normal), -1
-    if (place.min() >= 0.0) & ((place - counts).max() < 0.0) & (facing < FACINGS):
-        cell = (
-            (ti.i32(place[2]) * counts[1] + ti.i32(place[1])) * counts[0] + ti.i32(place[0])
-        ) * FACINGS + facing
+    # Whole numbers are compared, since fast math may round the same product in two ways.
+    place = ti.cast(
+        ti.floor(ti.min(ti.max((position - corner) * as_float(openings[_SCALE]), -1.0), 1e6)), ti.i32
+    )
+    facing, cell = facing_of(normal), -1
+    if (place.min() >= 0) & ((place - counts).max() < 0) & (facing < FACINGS):
+        cell = ((place[2] * counts[1] + place[1]) * counts[0] + place[0]) * FACINGS + facing
     return cell
 
 

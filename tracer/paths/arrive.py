@@ -42,7 +42,8 @@ def arrive(
             if ti.static(not plan.layered):
                 look.transmission, look.coat, options = 0.0, 0.0, ti.u32(0)
             solid = options & materials.SOLID != 0
-            if (not seen) | (place.stage >= plan.links) | solid | (not plan.smooth):
+            masked = look.options & materials.MASK != 0  # its filtered alpha would erode it with distance
+            if (not seen) | (place.stage >= plan.links) | solid | masked | (not plan.smooth):
                 look.coverage = 1.0  # traversal has already drawn lots
             if solid & (cosine < 0.0) & fresh:
                 path.throughput *= ti.exp(materials.absorption_of(assets, triangle) * -hit.distance)

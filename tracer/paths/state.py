@@ -143,20 +143,19 @@ def load_ray(paths: Static, entry: ti.i32, shadow: ti.u32) -> tuple[vec3, vec3, 
 
 
 @func
-def finish_ray(
-    paths: Static,
-    entry: ti.i32,
-    options: ti.u32,
-    triangle: ti.i32,
-    instance: ti.i32,
-    weights: vec2,
-    distance: ti.f32,
-) -> None:
+def finish_ray(paths: Static, entry: ti.i32, options: ti.u32, hit: Static) -> None:
     if options & SHADOW == 0:
-        paths[entry] = uvec4(as_word(weights[0]), as_word(weights[1]), ti.u32(triangle), ti.u32(instance))
-        paths[entry + NEXT][3] = as_word(distance)
-    elif triangle >= 0:
+        paths[entry] = uvec4(as_word(hit.weights[0]), as_word(hit.weights[1]), hit.triangle, hit.instance)
+        paths[entry + NEXT][3] = as_word(hit.distance)
+    elif hit.triangle >= 0:
         paths[entry + NEXT] = uvec4(0)
+
+
+@func
+def dim_shadow(paths: Static, entry: ti.i32, light: vec3) -> None:
+    record = paths[entry + NEXT]
+    words = pack_color(unpack_color(record[1], record[2]) * light)
+    paths[entry + NEXT] = uvec4(record[0], words[0], words[1], record[3])
 
 
 @func

@@ -105,6 +105,12 @@ def restart(wave: Wave, stages: ti.i32, slot: ti.i32) -> None:
     _put(_entry(wave, 0, PATH_RAYS, shard_of(slot), place_of(slot)), state.address_of(slot))
 
 
+@inline
+def rays_for(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
+    """In the thread's shard."""
+    return sum(_counter(wave, stage, which, shard_of(thread)) for which in (PATH_RAYS, SUN_RAYS, LIGHT_RAYS))
+
+
 @func
 def next_ray(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
     return ti.atomic_add(_counter(wave, stage, _TAKEN, shard_of(thread)), 1)

@@ -23,7 +23,7 @@ from denoise.packing import as_float, unpack_fractions, vec2, vec3, vec4, xyz
 from scenes import Image, Material
 from tracer.geometry import records
 from tracer.shading import energy
-from tracer.shading.textures import BINDING, Atlas, lookup
+from tracer.shading.textures import BINDING, COLOR, CUTOUT_COLOR, DATA, Atlas, lookup
 
 SMOOTH = 0.045
 """Below this roughness, metal is a mirror and glass is clear."""
@@ -136,7 +136,7 @@ class Materials:
             if texture := getattr(material, f"{name}_texture"):
                 bound |= 1 << slot
                 at, scale = _FACTORS + BINDING * slot, getattr(material, f"{name}_scale", 1.0)
-                rows[at : at + BINDING] = self._atlas.binding(texture, bool(_SRGB_SLOTS >> slot & 1), scale)
+                rows[at : at + BINDING] = self._atlas.binding(texture, _kind(material, slot), scale)
         ior = max(material.ior, energy.LEAST_IOR) if material.transmission else material.ior
         reflectance = (1 - 2 / (ior + 1)) ** 2 * np.array(material.specular_color)
         rows[0] = *material.base_color, material.alpha
@@ -156,11 +156,15 @@ class Materials:
         return rows
 
 
-def _images(material: Material) -> list[tuple[Image, bool]]:
+def _kind(material: Material, slot: int) -> int:
+    if 1 << slot == BASE and material.alpha_mode != "opaque":
+        return CUTOUT_COLOR
+    return COLOR if _SRGB_SLOTS >> slot & 1 else DATA
+
+
+def _images(material: Material) -> list[tuple[Image, int]]:
     textures = [getattr(material, f"{name}_texture") for name in _SLOTS]
-    return [
-        (texture.image, bool(_SRGB_SLOTS >> slot & 1)) for slot, texture in enumerate(textures) if texture
-    ]
+    return [(texture.image, _kind(material, slot)) for slot, texture in enumerate(textures) if texture]
 
 
 def _is_solid(material: Material) -> bool:

@@ -20,30 +20,33 @@ from scenes import Image, Texture
 from tracer.vectors import TINY, dot, signed
 
 BINDING = 3
+DATA, COLOR, CUTOUT_COLOR = range(3)
+"""Kinds of image: linear; sRGB; and sRGB whose holes must not tint its smaller levels."""
 
 _WRAPS = ("repeat", "clamp", "mirror")  # two bits for u, two for v
+_HOLE_WEIGHT = 1e-4  # where all is hole, the colours are still averaged
 _NEAREST, _SRGB, _SECOND_UV = 16, 32, 64
 # Fitted to the sRGB curve above its toe. The relative error is under 0.2%, half a step of eight bits.
 _SRGB_CURVE = (0.0009082, 0.0331043, 0.5155405, 0.6812166, -0.3267781, 0.0960086)
 
 
 class Atlas:
-    """`images` pairs each image with whether it is sRGB, which decides how its levels are averaged."""
+    """`images` pairs each image with its kind, which decides how its levels are averaged."""
 
-    def __init__(self, images: Iterable[tuple[Image, bool]]) -> None:
-        self.addresses: dict[tuple[Image, bool], int] = {}
+    def __init__(self, images: Iterable[tuple[Image, int]]) -> None:
+        self.addresses: dict[tuple[Image, int], int] = {}
         total = 0
-        for image, srgb in dict.fromkeys(images):
-            self.addresses[image, srgb] = total
+        for image, kind in dict.fromkeys(images):
+            self.addresses[image, kind] = total
             total += sum(width * height for width, height in _levels(image))
         self.texels = device.array(ti.u32, max(total, 1))
-        for (image, srgb), address in self.addresses.items():
+        for (image, kind), address in self.addresses.items():
             device.write(self.texels, address, image.pixels.view(np.uint32).ravel())
             for width, height in _levels(image)[:-1]:
-                _halve(address, width, height, int(srgb), self.texels)
+                _halve(address, width, height, kind, self.texels)
                 address += width * height
 
-    def binding(self, texture: Texture, srgb: bool, scale: float) -> NDArray[np.float32]:
+    def binding(self, texture: Texture, kind: int, scale: float) -> NDArray[np.float32]:
         """(3, 4)"""
         levels = _levels(texture.image)
         (width, height), (wrap_u, wrap_v) = levels[0], map(_WRAPS.index, texture.wrap)
@@ -51,9 +54,13 @@ class Atlas:
         records[:2, :3] = texture.transform
         records[2, 1:] = len(levels) - 1, width * height * abs(np.linalg.det(texture.transform[:, :2])), scale
         options = (
-            wrap_u | wrap_v << 2 | texture.nearest * _NEAREST | srgb * _SRGB | texture.uv_set * _SECOND_UV
+            wrap_u
+            | wrap_v << 2
+            | texture.nearest * _NEAREST
+            | bool(kind) * _SRGB
+            | texture.uv_set * _SECOND_UV
         )
-        words = self.addresses[texture.image, srgb], width | height << 16, options
+        words = self.addresses[texture.image, kind], width | height << 16, options
         records.view(np.uint32)[[0, 1, 2], [3, 3, 0]] = words
         return records
 
@@ -76,18 +83,33 @@ def _decoded(word: ti.u32, srgb: ti.i32) -> vec4:
     return texel
 
 
+@func
+def _overlap(index: ti.i32, tap: ti.i32, size: ti.i32) -> ti.f32:
+    """How much of texel `2 * index + tap` lies under texel `index` of the next level. An odd size has three."""
+    half = ti.max(size >> 1, 1)
+    odd = ti.select(tap == 0, half - index, ti.select(tap == 1, half, index + 1))
+    return ti.f32(ti.select(size & 1, odd, ti.select(tap < 2, 1, 0)))
+
+
 @kernel
-def _halve(address: ti.i32, width: ti.i32, height: ti.i32, srgb: ti.i32, texels: Words) -> None:
+def _halve(address: ti.i32, width: ti.i32, height: ti.i32, kind: ti.i32, texels: Words) -> None:
     """Writes the next level behind the one at `address`."""
     for y, x in ti.ndrange(ti.max(height >> 1, 1), ti.max(width >> 1, 1)):
-        total = vec4(0.0)
-        for tap in range(4):
-            row, column = ti.min(2 * y + (tap >> 1), height - 1), ti.min(2 * x + (tap & 1), width - 1)
-            total += 0.25 * _decoded(texels[address + row * width + column], srgb)
+        total, weights = vec4(0.0), vec2(0.0)
+        for tap in range(9):
+            down, across = tap // 3, tap % 3
+            row, column = ti.min(2 * y + down, height - 1), ti.min(2 * x + across, width - 1)
+            share = _overlap(y, down, height) * _overlap(x, across, width)
+            if share > 0.0:
+                texel = _decoded(texels[address + row * width + column], kind)
+                weight = share * ti.select(kind == CUTOUT_COLOR, texel[3] + _HOLE_WEIGHT, 1.0)
+                total += texel * vec4(weight, weight, weight, share)
+                weights += vec2(weight, share)
+        total /= vec4(weights[0], weights[0], weights[0], weights[1])
         word = ti.u32(0)
         for channel in ti.static(range(4)):
             value = total[channel]
-            if srgb and channel < 3:
+            if kind and channel < 3:
                 curve = 1.055 * ti.exp(ti.log(ti.max(value, TINY)) / 2.4) - 0.055
                 value = ti.select(value > 0.0031308, curve, 12.92 * value)
             word |= ti.u32(value * 255.0 + 0.5) << 8 * channel
