@@ -10,7 +10,7 @@ import tempfile
 import time as clock
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from denoise.image import Image
 from tracer import Renderer
 
 FPS = 60
+CACHE = Path(tempfile.gettempdir()) / "hushlight-references"
 PAIRS = (31, 45, 75)
 """The second frame of each scored pair. The pans turn around at frame 60."""
 CUT = 30  # the frame at which the clip "cut" starts
@@ -65,6 +66,10 @@ def load(clip: str) -> scenes.Scene:
     scene = scenes.load(assets / "scenes" / file if file else clip)
     if sunset:
         scene.environment = scenes.load_environment(assets / "env/venice_sunset_1k.hdr")
+    if clip == "classroom":  # its pan passes a few centimetres behind the whiteboard
+        (lens,) = scene.cameras
+        assert lens.camera
+        scene.cameras[:] = [scene.add(camera=replace(lens.camera, near=0.25), parent=lens)]
     return scene
 
 
@@ -205,7 +210,7 @@ def main(
     height: int = typer.Option(540, help="Of the scored frames. Times are taken at twice this."),
     pairs: int = typer.Option(len(PAIRS), min=1, help="Pairs of frames scored in each clip."),
     reference_spp: int = 1024,
-    cache: Path = Path(tempfile.gettempdir()) / "hushlight-references",
+    cache: Path = CACHE,
     quality: bool = True,
     rates: bool = typer.Option(True, help="Also score 0.5, 2 and 4 spp."),
     speed: bool = True,

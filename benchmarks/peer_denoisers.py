@@ -27,7 +27,7 @@ def inputs(frame: Frame) -> Inputs:
 
 
 def antialiased(given: Inputs, renderer: Renderer, time: float) -> Inputs:
-    """With guides averaged over many jitters, by a renderer that is kept for this. Its time is not counted."""
+    """With guides averaged over many jitters, by a renderer of their own. That is not timed."""
     albedo = normal = 0
     for index in range(GUIDE_JITTERS):
         guides = inputs(renderer.trace(time, index=index))

@@ -31,13 +31,14 @@ def adopt(spec: Any, settings: DenoiserSettings) -> Denoiser:
 class Custom(Denoiser):
     """Wraps a callable that returns an `Image`, a NumPy array or a PyTorch tensor of (height, width, 3).
 
-    Its `name`, `requires`, `reset()` and `views()` are used if it has them.
+    Its `name`, `requires`, `legends`, `reset()` and `views()` are used if it has them.
     """
 
     def __init__(self, inner: Any, settings: DenoiserSettings) -> None:
         super().__init__(settings)
         self.inner = inner
         self.name = getattr(inner, "name", getattr(inner, "__name__", type(inner).__name__))
+        self.legends = getattr(inner, "legends", self.legends)
         self.requires = frozenset(getattr(inner, "requires", self.requires))
         if unknown := sorted(self.requires - {*CHANNELS, "gradient", "first_hit"}):
             names = ", ".join(CHANNELS)

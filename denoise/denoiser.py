@@ -1,6 +1,8 @@
 """What every denoiser is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 
 from denoise.catalog import DenoiserSettings
 from denoise.frame import Frame
@@ -16,6 +18,8 @@ class Denoiser(ABC):
     name = ""
     requires: frozenset[str] = frozenset({"noisy"})
     """The channels that it reads. With "gradient" among them, a renderer runs that pass."""
+    legends: Mapping[str, str] = MappingProxyType({})
+    """A line for each of the `views` that holds values from 0 to 1. The others hold radiance."""
 
     def __init__(self, settings: DenoiserSettings | None = None) -> None:
         self.settings = settings or DenoiserSettings()

@@ -21,7 +21,7 @@ _MOVEMENT = {"motion", "previous_depth", "hit_distance", "object_id"}
 class Quality:
     signals: int  # filtered apart
     passes: int  # of the à-trous filter
-    taps: int  # along each axis, with which anti-aliasing reads its history
+    slopes: bool  # whether anti-aliasing remembers detail within each pixel
 
 
 class SVGF(Denoiser):
@@ -29,7 +29,8 @@ class SVGF(Denoiser):
 
     name = "svgf"
     requires = frozenset({*SIGNALS, *_SHAPE, *_MOVEMENT})
-    qualities = (Quality(1, 4, 4), Quality(3, 5, 6), Quality(3, 6, 8))  # fast, balanced, high
+    legends = views.LEGENDS
+    qualities = (Quality(1, 4, False), Quality(3, 5, True), Quality(3, 6, True))  # fast, balanced, high
 
     def allocate(self, size: tuple[int, int]) -> None:
         self._quality = self.qualities[QUALITIES.index(self.settings.quality)]
@@ -39,6 +40,9 @@ class SVGF(Denoiser):
         self._guides = device.array(uvec4, shape)
         self._change = device.array(uvec2, (2, *(strata(size) if "gradient" in self.requires else (1, 1))))
         self.image, self._previous = Image(size), Image(size)
+        self._slopes, self._previous_slopes = (
+            device.array(uvec2, shape if self._quality.slopes else (1, 1)) for _ in range(2)
+        )
         self._views: dict[str, Image] = {}
 
     def denoise(self, frame: Frame, cut: bool) -> Image:
@@ -84,12 +88,12 @@ class SVGF(Denoiser):
 
     def _resolve(self, frame: Frame, cut: bool) -> None:
         self.image, self._previous = self._previous, self.image
-        sources = frame.planes, self._scratch, self._side, self._history, self._change, self._previous.pixels
+        self._slopes, self._previous_slopes = self._previous_slopes, self._slopes
+        sources = frame.planes, self._scratch, self._side, self._history, self._change
+        past = self._previous.pixels, self._previous_slopes, self._quality.signals, self._quality.slopes
         rules = int(cut), int(frame.scene_changed), int(self._measured), self._blend
         jitter = float(frame.view is not None), *frame.jitter
-        antialias.resolve(
-            *sources, self._quality.signals, self._quality.taps, *rules, *jitter, self.image.pixels
-        )
+        antialias.resolve(*sources, *past, *rules, *jitter, self.image.pixels, self._slopes)
 
 
 class ASVGF(SVGF):

@@ -4,13 +4,15 @@ Each pixel's spare word holds its history's length and the motion it was found b
 differently from what now lies on it belongs to another surface, which needs no guides to see.
 """
 
+from typing import Any
+
 from denoise.compiler import Static, func, kernel, ti
 from denoise.frame import SURFACE, Planes
 from denoise.image import Pixels
 from denoise.packing import unpack_color, vec2, vec3, vec4
+from denoise.stages.footprint import Ramp, Slopes, limited, moved, pack_slopes
 from denoise.stages.gradient import response
-from denoise.stages.guides import clamp, motion_at, nearness_of
-from denoise.stages.resample import sinc_weights, without_ringing
+from denoise.stages.guides import clamp, inside, motion_at, nearness_of
 from denoise.stages.signals import (
     BRIGHTEST,
     GLOSSY,
@@ -24,24 +26,34 @@ from denoise.stages.signals import (
 
 SILHOUETTE = 0.03
 """A neighbour nearer by this share of depth lends its motion, so that an edge moves with its object."""
-RECENTERING = (0.6, 0.6)
-"""How far a sample is moved back from its jitter along the image's gradient: in a first frame, in motion."""
+LEARNING = 0.7
+"""How fast a pixel's ramp follows the samples within it, against its mean."""
+NEIGHBOUR_SLOPE = 0.6
+"""The share of the slope between a pixel's neighbours that a new ramp starts with."""
+NEIGHBOUR_RATE = 0.5
+"""How fast a ramp is drawn to that slope, against the mean's blend factor."""
 SMOOTHING = 0.05
 """Each neighbour's weight in a first frame, where it stands in for the other jitters."""
-SHARPENING = 0.03
+SHARPENING = 0.01
 """Each neighbour's negative weight in motion, which makes up for the blur of resampling."""
 CONTRAST_LIMIT = 0.3
 """Those three fade between pixels whose squared difference exceeds their product over this."""
 RESAMPLING_BLEND = 0.1
 """The blend factor that is added for history which lies halfway between pixels on one axis."""
+ESTIMATED_BLUR = 2.0
+"""Its factor where slopes are not stored."""
 FLAT_BLEND = 0.3
+"""The share of that which remains where the picture is flat, and resampling has nothing to blur."""
 DETAIL = 0.01
-OVERSHOOT = 0.4
-"""See `without_ringing`."""
+"""The summed squared contrast with four neighbours at which a picture is halfway to not being flat."""
 MISMATCH = 0.7
 """In pixels a frame: the difference in motion at which history is no longer trusted."""
+PARALLAX_SHARE = 0.3
+"""How much of the difference between a pixel's own and its lent motion counts towards that."""
 MISMATCH_BLEND = 0.1
+"""The blend factor that is added for history which is not trusted."""
 DISOCCLUSION_BLEND = 1.0
+"""And this over the length of the light's history, which is short if the surface was hidden."""
 BOX_MARGIN = 0.3
 """Trusted history may leave the range of the 3×3 pixels by this share of that range."""
 MOVING_CLAMP = 0.3
@@ -49,47 +61,88 @@ MOVING_CLAMP = 0.3
 SLIP_BLEND = 0.5
 """The blend factor that is added where all light is a reflection that slides over its surface."""
 CHANGE_BLEND = 1.0
+"""The weight of the gradient's response."""
 FIXED_BLEND = 0.1
 """The least blend factor where light may have changed and no gradient says where."""
 
 _LONGEST = 63.0  # frames; lengths are kept in quarters, in a byte
+_ROUNDING = 0.36  # pixels: two motions that are equal can round a quarter apart on both axes
+_FULL_MOTION = 0.25  # pixels a frame from which a pixel counts as wholly in motion
+
+_Surroundings: Any = ti.types.struct(
+    center=vec3,
+    low=vec3,
+    high=vec3,
+    across=vec3,
+    down=vec3,
+    curve=vec3,
+    detail=ti.f32,
+    row=ti.i32,
+    column=ti.i32,
+)
+"""This frame around a pixel: its range, slopes, Laplacian and contrast, and the pixel that lends motion."""
 
 
 @func
-def _remembered(length: ti.f32, motion: vec2) -> ti.f32:
-    """Length and motion in quarters, a byte each, as a whole number. Motion wraps."""
+def _survey(planes: Static, scratch: Static, side: ti.i32, y: ti.i32, x: ti.i32) -> _Surroundings:
+    words = scratch[side, y, x]
+    center = unpack_color(words[0], words[1])
+    found = _Surroundings(center=center, low=center, high=center, row=y, column=x)
+    level = ti.min(brightness(center), BRIGHTEST)
+    nearest = nearness_of(planes[SURFACE, y, x][0]) * (1.0 + SILHOUETTE)
+    for dy in range(-1, 2):
+        for dx in range(-1, 2):
+            row, column = clamp(y + dy, 0, planes.shape[1] - 1), clamp(x + dx, 0, planes.shape[2] - 1)
+            words = scratch[side, row, column]
+            tap, nearness = unpack_color(words[0], words[1]), nearness_of(planes[SURFACE, row, column][0])
+            found.low, found.high = ti.min(found.low, tap), ti.max(found.high, tap)
+            if nearness > nearest:
+                nearest, found.row, found.column = nearness, row, column
+            if (dy == 0) != (dx == 0):
+                other = ti.min(brightness(tap), BRIGHTEST)
+                mild = level * other / (level * other + CONTRAST_LIMIT * (level - other) ** 2 + TINY)
+                found.across += (tap - center) * (mild * 0.5 * dx)
+                found.down += (tap - center) * (mild * 0.5 * dy)
+                found.curve += (tap - center) * mild
+                found.detail += (level - other) ** 2 / ((level + other) ** 2 + TINY)
+    return found
+
+
+@func
+def _remembered(length: ti.f32, motion: vec2) -> ti.i32:
+    """Length and motion in quarters, a byte each: exact as a float. Motion wraps."""
     steps = ti.cast(ti.floor(motion * 4.0 + 0.5), ti.i32)
-    return ti.f32(
-        ti.i32(ti.min(length, _LONGEST) * 4.0 + 0.5) << 16 | (steps[0] & 0xFF) << 8 | steps[1] & 0xFF
-    )
+    return ti.i32(ti.min(length, _LONGEST) * 4.0 + 0.5) << 16 | (steps[0] & 0xFF) << 8 | steps[1] & 0xFF
 
 
 @func
-def _resampled(previous: Static, position: vec2, taps: Static) -> vec3:
-    corner = ti.floor(position)
-    fraction = position - corner
-    across, down = sinc_weights(fraction[0], taps), sinc_weights(fraction[1], taps)
-    top, left = ti.i32(corner[1]), ti.i32(corner[0])
-    columns = [clamp(left + i + 1 - taps // 2, 0, previous.shape[1] - 1) for i in ti.static(range(taps))]
-    sharp, soft, low, high = vec4(0.0), vec4(0.0), BRIGHTEST, 0.0
-    for j in range(taps):
-        row = clamp(top + j + 1 - taps // 2, 0, previous.shape[0] - 1)
-        line, vertical = vec4(0.0), 0.0
-        for i in ti.static(range(taps)):
-            line += across[i] * previous[row, columns[i]]
-            vertical = ti.select(j == i, down[i], vertical)
-        sharp += vertical * line
-    for j in range(2):
-        row = clamp(top + j, 0, previous.shape[0] - 1)
-        first, second = previous[row, columns[taps // 2 - 1]], previous[row, columns[taps // 2]]
-        soft += (first * (1.0 - fraction[0]) + second * fraction[0]) * ti.select(
-            j, fraction[1], 1.0 - fraction[1]
-        )
-        low = ti.min(low, brightness(first), brightness(second))
-        high = ti.max(high, brightness(first), brightness(second))
-    return without_ringing(
-        vec3(soft[0], soft[1], soft[2]), vec3(sharp[0], sharp[1], sharp[2]), low, high, OVERSHOOT
-    )
+def _mismatch(memory: ti.i32, motion: vec2, own_motion: vec2) -> ti.f32:
+    """From 0 to 1: how likely history is to belong to another surface."""
+    now = _remembered(0.0, motion)
+    drift = vec2(((memory >> 8) - (now >> 8)) << 24 >> 24, (memory - now) << 24 >> 24) * 0.25
+    pixels = ti.max(drift.norm() - _ROUNDING, 0.0) + PARALLAX_SHARE * (motion - own_motion).norm()
+    return ti.min(pixels / MISMATCH, 1.0)
+
+
+@func
+def _boxed(past: Ramp, around: _Surroundings, margin: ti.f32, strength: ti.f32) -> Ramp:
+    """History, drawn into the range of this frame's 3×3 pixels. Its slopes fade as its mean is moved."""
+    room = (around.high - around.low) * margin
+    mean = past.mean * (1.0 - strength) + clamp(past.mean, around.low - room, around.high + room) * strength
+    kept = ti.min(mean, past.mean) / (ti.max(mean, past.mean) + TINY)
+    return Ramp(mean, past.across * kept, past.down * kept)
+
+
+@func
+def _updated(past: Ramp, around: _Surroundings, weight: ti.f32, jittered: ti.f32, jitter: vec2) -> Ramp:
+    """Fits the ramp to one more sample, which lies at `jitter`. The ramp predicts it, so it does not flicker."""
+    drawn = ti.max(weight * (NEIGHBOUR_RATE + (1.0 - NEIGHBOUR_RATE) * weight), 0.5 * (1.0 - jittered))
+    across = past.across + drawn * (NEIGHBOUR_SLOPE * around.across - past.across)
+    down = past.down + drawn * (NEIGHBOUR_SLOPE * around.down - past.down)
+    value = around.center - across * jitter[0] - down * jitter[1]
+    lesson = (value - past.mean) * (12.0 * LEARNING * weight * (1.0 - weight))  # a jitter's variance is 1/12
+    mean = past.mean * (1.0 - weight) + value * weight
+    return limited(Ramp(mean, across + lesson * jitter[0], down + lesson * jitter[1]))
 
 
 @kernel
@@ -100,8 +153,9 @@ def resolve(
     history: Planes,
     change: Scratch,
     previous: Pixels,
+    previous_slopes: Slopes,
     count: Static,
-    taps: Static,
+    stored: Static,
     cut: ti.i32,
     changed: ti.i32,
     measured: ti.i32,
@@ -110,76 +164,51 @@ def resolve(
     jitter_x: ti.f32,
     jitter_y: ti.f32,
     pixels: Pixels,
+    slopes: Slopes,
 ) -> None:
-    """Blends the image in plane `side` of `scratch` with `previous`, read through `taps`² pixels.
+    """Blends the image in plane `side` of `scratch` with `previous`. Slopes are used only if `stored`.
 
     `changed` says that light may have changed, and `measured` that `change` says where. `jittered` is 1
     for point samples and 0 for frames that come anti-aliased.
     """
     for y, x in pixels:
-        words = scratch[side, y, x]
-        center = unpack_color(words[0], words[1])
-        level = ti.min(brightness(center), BRIGHTEST)
-        low, high, rise, curve, detail = center, center, vec3(0.0), vec3(0.0), 0.0
-        nearest, near_y, near_x = nearness_of(planes[SURFACE, y, x][0]) * (1.0 + SILHOUETTE), y, x
-        for dy in range(-1, 2):
-            for dx in range(-1, 2):
-                row, column = clamp(y + dy, 0, pixels.shape[0] - 1), clamp(x + dx, 0, pixels.shape[1] - 1)
-                words = scratch[side, row, column]
-                tap, nearness = unpack_color(words[0], words[1]), nearness_of(planes[SURFACE, row, column][0])
-                low, high = ti.min(low, tap), ti.max(high, tap)
-                if nearness > nearest:
-                    nearest, near_y, near_x = nearness, row, column
-                if (dy == 0) != (dx == 0):
-                    other = ti.min(brightness(tap), BRIGHTEST)
-                    mild = level * other / (level * other + CONTRAST_LIMIT * (level - other) ** 2 + TINY)
-                    rise += (tap - center) * (mild * 0.5 * (dx * jitter_x + dy * jitter_y))
-                    curve += (tap - center) * mild
-                    detail += (level - other) ** 2 / ((level + other) ** 2 + TINY)
-
-        motion = motion_at(planes, near_y, near_x)
+        around = _survey(planes, scratch, side, y, x)
+        motion = motion_at(planes, around.row, around.column)
         position = vec2(x, y) + motion
         row, column = ti.i32(ti.floor(position[1] + 0.5)), ti.i32(ti.floor(position[0] + 0.5))
-        past, length, moving = vec3(0.0), 0.0, 0.0
-        if (cut == 0) & (0 <= row < pixels.shape[0]) & (0 <= column < pixels.shape[1]):
-            past, memory = _resampled(previous, position, taps), ti.i32(previous[row, column][3])
-            now = ti.i32(_remembered(0.0, motion))
-            drift = vec2(((memory >> 8) - (now >> 8)) << 24 >> 24, (memory - now) << 24 >> 24) * 0.25
-            parallax = motion - motion_at(planes, y, x)
-            mismatch = ti.max(drift.norm() - 0.36, 0.0) + PARALLAX_SHARE * parallax.norm()
-            mismatch = ti.min(mismatch / MISMATCH, 1.0)
-            fraction = position - ti.floor(position)
-            blur = 4.0 * fraction.dot(1.0 - fraction)
-            moving = ti.min(4.0 * (abs(motion[0]) + abs(motion[1])), 1.0)
-
-            blend = least_blend + RESAMPLING_BLEND * blur * (detail + FLAT_BLEND * DETAIL) / (detail + DETAIL)
-            known = unpack_history(history[ti.static(min(INDIRECT, count - 1)), near_y, near_x]).length
-            blend += mismatch * (
-                MISMATCH_BLEND + ti.select(nearest > 0.0, DISOCCLUSION_BLEND / ti.max(known, 1.0), 0.0)
-            )
-            share = 0.0
+        past, length, moving = Ramp(), 0.0, ti.min((abs(motion[0]) + abs(motion[1])) / _FULL_MOTION, 1.0)
+        if (cut == 0) & inside(previous, row, column):
+            memory, fraction = ti.i32(previous[row, column][3]), position - ti.floor(position)
+            mismatch = _mismatch(memory, motion, motion_at(planes, y, x))
+            detail = (around.detail + FLAT_BLEND * DETAIL) / (around.detail + DETAIL)
+            blur = 4.0 * fraction.dot(1.0 - fraction) * (1.0 if ti.static(stored) else ESTIMATED_BLUR)
+            blend = least_blend + RESAMPLING_BLEND * blur * detail
+            diffuse = unpack_history(history[ti.static(min(INDIRECT, count - 1)), around.row, around.column])
+            known, share = diffuse.length, 0.0
             if ti.static(count > 1):
                 glossy = unpack_history(history[GLOSSY, y, x])
                 share = brightness(glossy.color * reflectance(planes, count, GLOSSY, y, x))
-                share = ti.min(share / (level + TINY), 1.0)
+                share = ti.min(share / (brightness(around.center) + TINY), 1.0)
                 blend += SLIP_BLEND * share * glossy.slip
-            if changed & measured:
+                known = ti.select(known > 0.0, known, glossy.length)  # a metal has no diffuse history
+            blend += mismatch * MISMATCH_BLEND
+            if nearness_of(planes[SURFACE, around.row, around.column][0]) > 0.0:
+                blend += mismatch * DISOCCLUSION_BLEND / ti.max(known, 1.0)
+            if measured:
                 urge = (1.0 - share) * response(change, 0, position) + share * response(change, 1, position)
                 blend += CHANGE_BLEND * urge
             elif changed:
                 blend = ti.max(blend, FIXED_BLEND)
-            blend = ti.min(blend, 1.0)
-            length = ti.min((memory >> 16) * 0.25, (1.0 - blend) / blend)
-
-            margin = (high - low) * (BOX_MARGIN * (1.0 - mismatch))
+            length = clamp(1.0 / blend - 1.0, 0.0, (memory >> 16) * 0.25)
             strength = ti.select(changed, 1.0, ti.min(MOVING_CLAMP * moving + mismatch, 1.0))
-            past = past * (1.0 - strength) + clamp(past, low - margin, high + margin) * strength
+            past = moved(previous, previous_slopes, stored, position)
+            past = _boxed(past, around, BOX_MARGIN * (1.0 - mismatch), strength)
 
         weight = 1.0 / (length + 1.0)
-        recentering = RECENTERING[0] * weight + RECENTERING[1] * moving * (1.0 - weight)
-        smoothing = SMOOTHING * weight - SHARPENING * moving * (1.0 - weight)
-        value = ti.max(center + jittered * (smoothing * curve - recentering * rise), 0.0)
-        pixels[y, x] = vec4(past * (1.0 - weight) + value * weight, _remembered(length + 1.0, motion))
-
-
-PARALLAX_SHARE = 0.3
+        around.center += around.curve * (
+            jittered * (SMOOTHING * weight - SHARPENING * moving * (1.0 - weight))
+        )
+        ramp = _updated(past, around, weight, jittered, vec2(jitter_x, jitter_y))
+        pixels[y, x] = vec4(ramp.mean, _remembered(length + 1.0, motion))
+        if ti.static(stored):
+            slopes[y, x] = pack_slopes(ramp)

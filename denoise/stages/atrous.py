@@ -8,43 +8,52 @@ is lost. The variance is that of the mean, so the filter narrows as history grow
 from denoise.compiler import DeviceArray, Static, func, kernel, ti
 from denoise.frame import Planes, emitted
 from denoise.packing import pack_color, vec2, vec3, vec4
+from denoise.stages.edges import with_edges
 from denoise.stages.guides import Guide, Guides, clamp, inside, unpack_guide
 from denoise.stages.signals import (
     ALBEDO_FLOOR,
+    DIRECT,
     GLOSSY,
     TINY,
     Scratch,
     pack_tap,
+    pick,
     reflectance,
+    rgb,
     unpack_history,
     unpack_tap,
 )
 
-COLOR_TOLERANCE = (12.0, 30.0, 20.0)
+COLOR_TOLERANCE = (30.0, 60.0, 50.0, 42.0)
 """In the first pass, the squared difference in variances at which a tap's weight is a sixteenth."""
-COLOR_TOLERANCE_GROWTH = (0.8, 1.0, 0.9)
+COLOR_TOLERANCE_GROWTH = (1.0, 1.1, 1.0, 1.0)
 """Its factor from one pass to the next."""
+YOUNG_TOLERANCE = (1.0, 1.0, 1.0, 1.0)
+"""Its factor for a single frame, which fades as history grows."""
 NEIGHBOUR_VARIANCE = 1.0
-VARIANCE_FLOOR = (0.002, 0.05, 0.02)
+"""The weight of a tap's variance beside the centre's."""
+VARIANCE_FLOOR = (0.002, 0.05, 0.02, 0.01)
 """The least relative variance of a sample: a pixel that has seen no bright path yet still may."""
-LENGTH_POWER = 1.0
-NORMAL_SHARPNESS = (3.0, 2.0, 2.0)
+NORMAL_SHARPNESS = (3.0, 2.0, 2.0, 2.4)
 """One over the squared difference of normals at which a tap's weight is a sixteenth."""
 NORMAL_SHARPNESS_GROWTH = 1.2
+"""Its factor from one pass to the next."""
 NORMAL_CONFIDENCE = 0.15
 """Normals count for more by this share for each unit of confidence: less noise shows more relief."""
 LOBE_FLOOR = 0.02
 """In radians: the narrowest lobe by which specular normals are compared."""
 ROUGHNESS_SHARPNESS = 10.0
+"""The same as for normals, for the roughness of a specular tap."""
 LOBE_REACH = 0.3
 """The share of its lobe's width on screen over which a reflection may be blurred."""
 DEPTH_TOLERANCE = 3.0
 """How far off the centre's plane a tap may lie, over its distance across the screen."""
 SLOPE_TOLERANCE = 0.5
 """And in addition, this share of the plane's own rise over that distance."""
-SIDE_WEIGHT = (0.6, 0.6, 0.6)
+SIDE_WEIGHT = (0.6, 0.6, 0.6, 0.6)
 """Of a tap beside the centre, whose own weight is 1. A corner has the square."""
-SIDE_GROWTH = (1.0, 1.0, 1.0)
+SIDE_GROWTH = (1.0, 1.0, 1.0, 1.0)
+"""Its factor from one pass to the next."""
 
 _DEPTH_ROUNDING = 1e-3  # relative; covers depth from half-precision files
 _HOLE_LENGTH = 0.5  # frames; what a filled hole's mean is worth
@@ -80,31 +89,48 @@ def plane_weight(here: Guide, there: Guide, offset: vec2, reach: ti.f32, focal: 
 
 @func
 def _tap(
-    history: Static, scratch: Static, first: Static, signal: ti.i32, side: ti.i32, y: ti.i32, x: ti.i32
+    history: Static,
+    scratch: Static,
+    first: Static,
+    count: Static,
+    signal: Static,
+    side: ti.i32,
+    y: ti.i32,
+    x: ti.i32,
 ) -> vec4:
     """A signal's colour and the variance of that."""
     value = vec4(0.0)
     if ti.static(first):
         past = unpack_history(history[signal, y, x])
-        floor = ti.select(
-            signal == 0, VARIANCE_FLOOR[0], ti.select(signal == 1, VARIANCE_FLOOR[1], VARIANCE_FLOOR[2])
-        )
-        variance = past.variance + floor * past.color.dot(past.color)
-        value = vec4(past.color, variance / (ti.max(past.length, _HOLE_LENGTH) + LENGTH_OFFSET))
+        variance = past.variance + pick(VARIANCE_FLOOR, count, signal) * past.color.dot(past.color)
+        value = vec4(past.color, variance / ti.max(past.length, _HOLE_LENGTH))
     else:
         value = unpack_tap(scratch[2 * signal + side, y, x])
     return value
 
 
-LENGTH_OFFSET = 0.1
+def _growth(factor: float, level: ti.i32) -> ti.f32:
+    return ti.exp(level * ti.log(factor))
 
 
 @func
-def _grown(base: ti.f32, growth: ti.f32, level: ti.i32) -> ti.f32:
-    value = base
-    for _ in range(level):
-        value *= growth
-    return value
+def _apart(count: Static, signal: Static, here: Guide, there: Guide, bend: ti.f32, angle: ti.f32) -> ti.f32:
+    """1 for surfaces that receive the same light, and more as they differ. `angle` is between their pixels."""
+    value = pick(NORMAL_SHARPNESS, count, signal) * bend
+    if ti.static(signal == GLOSSY):
+        narrowness = 1.0 / (here.roughness * here.roughness + LOBE_FLOOR)
+        reach, rougher = angle * narrowness / LOBE_REACH, there.roughness - here.roughness
+        value = value * narrowness + reach * reach + ROUGHNESS_SHARPNESS * rougher * rougher
+    return 1.0 + value
+
+
+@func
+def _likeness(center: vec4, tap: vec4, tolerance: ti.f32, apart: ti.f32) -> ti.f32:
+    """(apart + squared difference / tolerated variance)⁻⁴: close to a Gaussian, for one division."""
+    change = rgb(tap - center)
+    noise = tolerance * (center[3] + NEIGHBOUR_VARIANCE * tap[3]) + TINY
+    root = noise / (noise * apart + change.dot(change))
+    return (root * root) * (root * root)
 
 
 @kernel
@@ -121,51 +147,43 @@ def _filter(
 ) -> None:
     for y, x in guides:
         here, step, side = unpack_guide(guides[y, x]), 1 << level, ~level & 1
-        centers = [_tap(history, scratch, first, s, side, y, x) for s in ti.static(range(count))]
+        centers = [_tap(history, scratch, first, count, s, side, y, x) for s in ti.static(range(count))]
         totals = [vec4(centers[s]) for s in ti.static(range(count))]
         weights = [1.0 for s in ti.static(range(count))]
         if here.nearness > 0.0:
-            relief = _grown(1.0 + NORMAL_CONFIDENCE * here.confidence, NORMAL_SHARPNESS_GROWTH, level)
-            lobe = here.roughness * here.roughness + LOBE_FLOOR
-            reach = step / (LOBE_REACH * lobe * focal)
-            tolerance = [
-                _grown(COLOR_TOLERANCE[s], COLOR_TOLERANCE_GROWTH[s], level) for s in ti.static(range(count))
-            ]
-            sides = [_grown(SIDE_WEIGHT[s], SIDE_GROWTH[s], level) for s in ti.static(range(count))]
+            relief = (1.0 + NORMAL_CONFIDENCE * here.confidence) * _growth(NORMAL_SHARPNESS_GROWTH, level)
+            youth, tolerances, sides = 1.0 / ti.max(here.confidence, 1.0), vec3(0.0), vec3(0.0)
+            for s in ti.static(range(count)):
+                young = 1.0 + youth * (pick(YOUNG_TOLERANCE, count, s) - 1.0)
+                tolerances[s] = (
+                    pick(COLOR_TOLERANCE, count, s)
+                    * young
+                    * _growth(pick(COLOR_TOLERANCE_GROWTH, count, s), level)
+                )
+                sides[s] = pick(SIDE_WEIGHT, count, s) * _growth(pick(SIDE_GROWTH, count, s), level)
             for dy in range(-1, 2):
                 for dx in range(-1, 2):
                     row, column = y + dy * step, x + dx * step
                     if inside(guides, row, column) & ((dy != 0) | (dx != 0)):
                         there = unpack_guide(guides[row, column])
                         shared = plane_weight(here, there, vec2(dx, dy) * step, step, focal)
-                        shared *= there.confidence / here.confidence
+                        shared *= there.confidence * (1.0 / here.confidence)
                         turn = there.normal - here.normal
-                        bend = turn.dot(turn) * relief
                         for s in ti.static(range(count)):
-                            tap = _tap(history, scratch, first, s, side, row, column)
-                            apart = 1.0 + NORMAL_SHARPNESS[s] * bend
-                            if ti.static(s == GLOSSY):
-                                rougher = there.roughness - here.roughness
-                                apart = 1.0 + NORMAL_SHARPNESS[s] * bend / lobe + reach * reach
-                                apart += ROUGHNESS_SHARPNESS * rougher * rougher
-                            change = tap - centers[s]
-                            distance = change[0] * change[0] + change[1] * change[1] + change[2] * change[2]
-                            noise = tolerance[s] * (centers[s][3] + NEIGHBOUR_VARIANCE * tap[3]) + TINY
-                            alike = noise / (noise * apart + distance)
-                            alike *= alike
-                            weight = alike * alike * shared * sides[s]
+                            tap = _tap(history, scratch, first, count, s, side, row, column)
+                            apart = _apart(count, s, here, there, turn.dot(turn) * relief, step / focal)
+                            weight = _likeness(centers[s], tap, tolerances[s], apart) * shared * sides[s]
                             weight *= ti.select((dy != 0) & (dx != 0), sides[s], 1.0)
                             totals[s] += weight * vec4(tap[0], tap[1], tap[2], weight * tap[3])
                             weights[s] += weight
         color = vec3(0.0)
         for s in ti.static(range(count)):
-            scale = 1.0 / weights[s]
-            mean = totals[s] * scale
+            mean = rgb(totals[s]) * (1.0 / weights[s])
             if ti.static(last):
-                color += vec3(mean[0], mean[1], mean[2]) * ti.max(
-                    reflectance(planes, count, s, y, x), ALBEDO_FLOOR
-                )
+                if ti.static(s == DIRECT):
+                    mean = with_edges(planes, history, guides, scratch, count, side, y, x, here, mean)
+                color += mean * ti.max(reflectance(planes, count, s, y, x), ALBEDO_FLOOR)
             else:
-                scratch[2 * s + 1 - side, y, x] = pack_tap(vec4(mean[0], mean[1], mean[2], mean[3] * scale))
+                scratch[2 * s + 1 - side, y, x] = pack_tap(vec4(mean, totals[s][3] / weights[s] ** 2))
         if ti.static(last):
             scratch[1 - side, y, x] = pack_color(color + emitted(planes, y, x))

@@ -14,7 +14,9 @@ from denoise.stages.signals import BRIGHTEST, TINY, Scratch
 
 SIGNIFICANCE = (1.0, 1.2, 1.2, 1.2)
 """For each pass, how many standard errors of the mean difference are discounted."""
-RESPONSE = (1.5, 1.5)
+DILATION = 0.5
+"""The share of the first pass's λ that reaches the strata around: an edge may lie between samples."""
+RESPONSE = (2.0, 2.0)
 """For diffuse and specular: the blend factor that λ = 1 asks for, before it is limited to 1."""
 RESPONSE_POWER = 0.75
 """Lag grows as nλ and noise falls as 1/√n, so the best blend factor is near λ to the power 2/3."""
@@ -82,12 +84,8 @@ def _widen(
                     else:
                         tap = _unpack(source[specular, row, column])
                     total += weight * vec4(tap[0], tap[1], weight * tap[2], 0.0)
-                    # The first result is dilated by a stratum: a shadow's edge may lie between samples.
                     if (step == 2) | ((dy == 0) & (dx == 0)):
                         found = ti.max(found, tap[3] * ti.select((dy == 0) & (dx == 0), 1.0, DILATION))
         clear = abs(total[0]) - significance * ti.sqrt(total[2])
         total[3] = clamp(clear / (total[1] + TINY), found, 1.0)
         target[specular, y, x] = _pack(total)
-
-
-DILATION = 0.5

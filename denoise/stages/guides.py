@@ -21,6 +21,22 @@ confidence: the weight of this pixel's light as a neighbour. object: the low 16 
 _NEAREST = 1e-12  # depths outside this and its inverse are clamped, so ratios of them stay finite
 _FASTEST = 1e6  # pixels a frame; off any screen, and still an exact integer
 _STILL = 2e-3  # pixels a frame; twice the rounding error in a still camera's motion
+_SAME_DEPTH = 0.02  # as a share of depth, for each pixel of distance
+_SAME_NORMAL = 0.7  # a cosine
+_SINE = sum((1 + (0, 1, 1, 1, 0, -1, -1, -1)[k % 8]) << 2 * k for k in range(11))  # two bits a step
+
+
+def direction(index: ti.i32) -> tuple[ti.i32, ti.i32]:
+    """The step to each of the eight neighbours, in order round the pixel; 8 is 0 again. Odd is diagonal."""
+    return (_SINE >> 2 * index & 3) - 1, (_SINE >> 2 * index + 4 & 3) - 1
+
+
+@func
+def same_surface(here: Guide, there: Guide, offset: vec2) -> ti.i32:
+    """Whether a tap a few pixels away lies in the centre's plane and faces the same way."""
+    off_plane = abs(there.nearness / here.nearness - 1.0 - here.slope.dot(offset))
+    near = off_plane <= _SAME_DEPTH * ti.max(abs(offset[0]), abs(offset[1]))
+    return near & (there.normal.dot(here.normal) > _SAME_NORMAL)
 
 
 @func
@@ -40,13 +56,17 @@ def nearness_of(word: ti.u32) -> ti.f32:
 
 
 @func
+def bounded(word: ti.u32, largest: ti.f32) -> ti.f32:
+    """A float of either sign, limited in size; 0 for NaN and infinity."""
+    return as_float(as_word(ti.min(sanitized(as_float(word << 1 >> 1)), largest)) | word >> 31 << 31)
+
+
+@func
 def motion_at(planes: Static, y: ti.i32, x: ti.i32) -> vec2:
     """In pixels, finite, and exactly zero at rest."""
-    words, motion = planes[MOTION, y, x], vec2(0.0)
-    for c in ti.static(range(2)):
-        size = ti.min(sanitized(as_float(words[c] << 1 >> 1)), _FASTEST)
-        motion[c] = ti.select(size < _STILL, 0.0, ti.select(words[c] >> 31 != 0, -size, size))
-    return motion
+    words = planes[MOTION, y, x]
+    motion = vec2(bounded(words[0], _FASTEST), bounded(words[1], _FASTEST))
+    return motion * ti.select(motion.dot(motion) < _STILL * _STILL, 0.0, 1.0)
 
 
 @func
@@ -86,16 +106,17 @@ def pack_guide(guide: Guide) -> uvec4:
 
 
 def _byte(word: ti.u32, index: int) -> ti.f32:
-    """2²³ plus a byte: bit operations, where a conversion would run at an eighth of the rate."""
-    return as_float(word >> 8 * index & 0xFF | 0x4B000000)
+    """1 + byte / 256, by bit operations, since a conversion runs at an eighth of their rate."""
+    moved = word << 15 - 8 * index if index < 2 else word >> 8 * index - 15
+    return as_float(moved & 0x7F8000 | 0x3F800000)
 
 
 @func
 def unpack_guide(words: uvec4) -> Guide:
     return Guide(
         as_float(words[0]),
-        vec3([(_byte(words[1], c) - (2.0**23 + 128.0)) * (1.0 / 127.0) for c in ti.static(range(3))]),
-        (_byte(words[1], 3) - 2.0**23) * (1.0 / 255.0),
+        vec3([(_byte(words[1], c) - 1.5) * (256.0 / 127.0) for c in ti.static(range(3))]),
+        (_byte(words[1], 3) - 1.0) * (256.0 / 255.0),
         vec2(as_float(words[2] >> 16 << 16), as_float(words[2] << 16)),
         as_float(words[3] >> 16 << 16),
         words[3] & 0xFFFF,

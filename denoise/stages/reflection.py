@@ -6,12 +6,20 @@ import numpy as np
 
 from denoise.compiler import Static, func, ti
 from denoise.frame import MOTION, SURFACE, Frame
-from denoise.packing import as_float, sanitized, unpack_direction, vec2, vec3
-from denoise.stages.guides import Guide, clamp, inside
+from denoise.packing import unpack_direction, vec2, vec3
+from denoise.stages.guides import Guide, bounded, clamp, inside
+from denoise.stages.signals import TINY, History
 
-Reflection: Any = ti.types.struct(shift=vec2, blend=ti.f32, slip=ti.f32)
-"""shift: from the surface's last position, in pixels. blend: the least blend factor. slip: see `History`."""
+Reflection: Any = ti.types.struct(shift=vec2, blend=ti.f32, behind=ti.f32, slip=ti.f32)
+"""How a reflection moves.
 
+shift: from the surface's last position, in pixels. blend: the least blend factor.
+behind: the image's distance behind the surface over its distance from the eye; 1 at infinity.
+slip: from 0 to 1, how visibly it slides over the surface.
+"""
+
+DISTANCE_MEMORY = 3.0
+"""Last frame's `behind` weighs as this many samples: few paths take the specular lobe."""
 FOLLOWED_ROUGHNESS = 0.4
 """At this roughness a reflection is taken to move halfway between its image and the surface."""
 CURVATURE_GAIN = 2.0
@@ -38,20 +46,32 @@ def epipole(frame: Frame) -> tuple[float, float, float]:
 
 
 @func
-def follow_reflection(
-    planes: Static, y: ti.i32, x: ti.i32, here: Guide, position: vec2, depth: ti.f32, eye: vec3, focal: ti.f32
-) -> Reflection:
-    """`position` and `depth` are the surface's one frame ago, `eye` is `epipole`, `focal` is in pixels."""
-    # The image's distance behind the surface as a share of its distance from the eye: 1 at infinity.
-    behind, count = 0.0, 0.0
+def _behind(planes: Static, y: ti.i32, x: ti.i32, before: History, depth: ti.f32) -> ti.f32:
+    count = DISTANCE_MEMORY * ti.min(before.length, 1.0)
+    total = count * before.behind
     for dy in range(-1, 2):
         for dx in range(-1, 2):
             if inside(planes, y + dy, x + dx):
-                distance = ti.min(sanitized(as_float(planes[MOTION, y + dy, x + dx][3])), _FARTHEST)
-                behind += distance / (distance + depth)
-                count += ti.select(distance > 0.0, 1.0, 0.0)
-    behind /= ti.max(count, 1.0)
+                distance = ti.max(bounded(planes[MOTION, y + dy, x + dx][3], _FARTHEST), -0.5 * depth)
+                total += distance / (distance + depth)
+                count += ti.select(distance != 0.0, 1.0, 0.0)
+    return clamp(total / ti.max(count, TINY), -1.0, 1.0)
 
+
+@func
+def follow_reflection(
+    planes: Static,
+    y: ti.i32,
+    x: ti.i32,
+    here: Guide,
+    before: History,
+    position: vec2,
+    depth: ti.f32,
+    eye: vec3,
+    focal: ti.f32,
+) -> Reflection:
+    """`before`, `position` and `depth` are the surface's one frame ago. `eye` is `epipole`."""
+    flat = _behind(planes, y, x, before, depth)
     # A curved surface holds its image close (the mirror equation). An edge is not curvature.
     bend = vec2(4.0)
     for side in range(2):
@@ -60,7 +80,7 @@ def follow_reflection(
             if inside(planes, row, column):
                 turn = unpack_direction(planes[SURFACE, row, column][1]) - here.normal
                 bend[axis] = ti.min(bend[axis], turn.dot(turn))
-    behind /= 1.0 + CURVATURE_GAIN * behind * focal * ti.sqrt(ti.max(bend[0], bend[1]))
+    behind = flat / (1.0 + CURVATURE_GAIN * abs(flat) * focal * ti.sqrt(ti.max(bend[0], bend[1])))
 
     lobe = here.roughness * here.roughness
     followed = behind / (1.0 + lobe / (FOLLOWED_ROUGHNESS * FOLLOWED_ROUGHNESS))
@@ -68,5 +88,5 @@ def follow_reflection(
     shift = away * (followed / ti.max(depth - followed * eye[2], 0.01 * depth))
     parallax = ti.min(away.norm() / depth, focal)  # in pixels
     blend = PARALLAX_RESPONSE * parallax / (focal * (lobe + NARROWEST_LOBE))
-    slip = parallax * behind / (1.0 + SLIP_BLUR * lobe * focal * behind)
-    return Reflection(clamp(shift, -focal, focal), ti.min(blend, 0.5), ti.min(slip, 1.0))
+    slip = parallax * abs(behind) / (1.0 + SLIP_BLUR * lobe * focal * abs(behind))
+    return Reflection(clamp(shift, -focal, focal), ti.min(blend, 0.5), flat, ti.min(slip, 1.0))

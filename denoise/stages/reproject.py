@@ -1,12 +1,13 @@
 """Temporal accumulation: finds each pixel's history and adds this frame's sample to it."""
 
+from typing import Any
+
 from denoise.compiler import Static, func, kernel, ti
 from denoise.frame import EMISSION, MOTION, Planes
 from denoise.packing import as_float, sanitized, uvec2, vec2, vec3
 from denoise.stages.gradient import response
 from denoise.stages.guides import Guide, Guides, clamp, inside, motion_at, slope_at, surface_at, unpack_guide
-from denoise.stages.reflection import follow_reflection
-from denoise.stages.resample import sinc_weights, without_ringing
+from denoise.stages.reflection import Reflection, follow_reflection
 from denoise.stages.signals import (
     ALBEDO_FLOOR,
     BRIGHTEST,
@@ -27,17 +28,16 @@ DEPTH_TOLERANCE = 0.015
 """A history tap may lie this far off the pixel's plane, as a share of depth."""
 GUESSED_DEPTH_TOLERANCE = 0.1
 """The same for a frame without `previous_depth`."""
-NORMAL_TOLERANCE = (0.8, 1.0, 0.5)
+NORMAL_TOLERANCE = (1.1, 1.2, 0.8, 1.1)
 """The squared difference of normals at which a history tap's weight reaches 0; 1 is 60°."""
-BORROWED_LENGTH = 0.4
+BORROWED_LENGTH = 0.6
 """The share of its length that history keeps when it comes from beside the four nearest taps."""
-SHARPNESS = (1.0, 0.5, 0.7)
-"""From 0 (history is read bilinearly) to 1 (with a sinc of four taps)."""
-SHARPNESS_NOISE = 3.0
-"""History is read less sharply by this times its relative variance: there blur helps, and ringing biases."""
-OVERSHOOT = 0.2
-FORGETTING = (1.0, 1.0, 1.0)
-RESPONSE_SHARE = (1.0, 1.0, 1.0)
+SHARPNESS_NOISE = (15.0, 100.0, 30.0, 39.0)
+"""At a relative variance of one over this, history is read half as sharply: blur then helps."""
+FORGETTING = (1.3, 1.0, 1.3, 1.1)
+"""Each signal's factor on the blend that stability sets."""
+RESPONSE_SHARE = (1.0, 1.0, 1.0, 1.0)
+"""Each signal's factor on the gradient's response."""
 RECENT_BLEND = 0.25
 """The blend factor of the short history that the long one is clamped to."""
 FIREFLY_LEVEL = 300.0
@@ -45,67 +45,107 @@ FIREFLY_LEVEL = 300.0
 FIREFLY_RATIO = 30.0
 """Above that level, how much brighter than its history and all its neighbours a sample may be."""
 
-_BESIDE = 1e-3  # weight of the outer taps: they count only where the nearest four all fail
+_LEAST_SUPPORT = 1e-3  # of the four nearest taps' weight; below it the ring around them is searched
+_LEAST_SHARPNESS = 0.25  # below it the ring is not worth reading, and sharpness fades in from there
+
+_RING = [(i, j) for j in range(4) for i in range(4) if not (0 < i < 3 and 0 < j < 3)]
+_RING_COLUMNS, _RING_ROWS = (sum(tap[axis] << 2 * k for k, tap in enumerate(_RING)) for axis in (0, 1))
+
+_Sums: Any = ti.types.struct(color=vec3, moments=vec3, weight=ti.f32)
+
+
+@func
+def _validity(
+    guides: Static, tolerance: ti.f32, here: Guide, slack: ti.f32, offset: vec2, y: ti.i32, x: ti.i32
+) -> ti.f32:
+    """From 0 to 1: whether a pixel of last frame showed the surface `here`, as that was then."""
+    there = unpack_guide(guides[y, x])
+    off_plane = abs(there.nearness * (1.0 / here.nearness) - 1.0 - here.slope.dot(offset))
+    turn = there.normal - here.normal
+    facing = clamp(2.0 - turn.dot(turn) * (2.0 / tolerance), 0.0, 1.0)
+    return ti.select(
+        (off_plane < slack) & (there.object == here.object) & (there.nearness > 0.0), facing, 0.0
+    )
+
+
+@func
+def _cubic(offset: ti.f32) -> ti.f32:
+    """The Catmull-Rom kernel, for an offset of at most 2."""
+    t = abs(offset)
+    return (1.0 - t) * ti.select(t < 1.0, 1.0 + t - 1.5 * t * t, 0.5 * (2.0 - t) * (2.0 - t))
+
+
+@func
+def _without_ringing(color: vec3, change: vec3, low: ti.f32, high: ti.f32) -> vec3:
+    """Adds as much of `change` as keeps brightness between `low` and `high`."""
+    room = ti.select(brightness(change) > 0.0, high - brightness(color), brightness(color) - low)
+    return ti.max(color + change * clamp(room / (abs(brightness(change)) + TINY), 0.0, 1.0), 0.0)
+
+
+@func
+def _add(sums: Static, tap: History, weight: ti.f32) -> None:
+    sums.color += weight * tap.color
+    sums.moments += weight * vec3(tap.variance, tap.lag, tap.length)
+    sums.weight += weight
 
 
 @func
 def _fetch(
-    history: Static,
-    guides: Static,
-    signal: ti.i32,
-    here: Guide,
-    position: vec2,
-    nearness: ti.f32,
-    slack: ti.f32,
+    history: Static, guides: Static, count: Static, signal: ti.i32, here: Guide, slack: ti.f32, position: vec2
 ) -> History:
-    """Reads 4×4 taps around a position in last frame, each tested on its own. Length 0 if none passes."""
-    corner = ti.floor(position)
-    fraction = position - corner
-    across, down = sinc_weights(fraction[0], 4), sinc_weights(fraction[1], 4)
-    soft, sharp, moments = vec3(0.0), vec3(0.0), vec3(0.0)
-    soft_weight, sharp_weight, low, high = 0.0, 0.0, BRIGHTEST, 0.0
-    depth, normal_scale = 1.0 / nearness, 1.0 / pick(NORMAL_TOLERANCE, signal)
-    for j in range(4):
-        vertical = ti.select(j < 2, ti.select(j == 0, down[0], down[1]), ti.select(j == 2, down[2], down[3]))
-        for i in range(4):
-            row, column = ti.i32(corner[1]) + j - 1, ti.i32(corner[0]) + i - 1
+    """History at a position in last frame, from taps that are tested one by one. Length 0 if none passes.
+
+    Four taps are read bilinearly. The twelve around them are read if those all fail, or if the signal is
+    clean enough for a cubic filter to be better.
+    """
+    corner, tolerance = ti.floor(position), pick(NORMAL_TOLERANCE, count, signal)
+    fraction, top, left = position - corner, ti.i32(corner[1]), ti.i32(corner[0])
+    near, low, high = _Sums(), 3.0 * BRIGHTEST, 0.0
+    # The cubic's difference from the bilinear filter, in which a tap that fails counts as the mean.
+    extra, extra_weight = vec3(0.0), 0.0
+    for k in range(4):
+        row, column, offset = top + (k >> 1), left + (k & 1), vec2(k & 1, k >> 1) - fraction
+        inner_row, inner_column = clamp(row, 0, guides.shape[0] - 1), clamp(column, 0, guides.shape[1] - 1)
+        valid = _validity(guides, tolerance, here, slack, offset, inner_row, inner_column)
+        valid *= ti.select(inside(guides, row, column), 1.0, 0.0)
+        tap, bilinear = (
+            unpack_history(history[signal, inner_row, inner_column]),
+            (1.0 - abs(offset[0])) * (1.0 - abs(offset[1])),
+        )
+        _add(near, tap, valid * bilinear)
+        weight = valid * (_cubic(offset[0]) * _cubic(offset[1]) - bilinear)
+        extra += weight * tap.color
+        extra_weight += weight
+        low = ti.min(low, ti.select(valid > 0.0, brightness(tap.color), low))
+        high = ti.max(high, valid * brightness(tap.color))
+    support = near.weight
+    scale = 1.0 / ti.max(support, _LEAST_SUPPORT)
+    color, moments = near.color * scale, near.moments * scale
+    clarity = moments[2] * color.dot(color)
+    sharpness = clarity / (clarity + pick(SHARPNESS_NOISE, count, signal) * moments[0] + TINY)
+    sharpness = (sharpness - _LEAST_SHARPNESS) / (1.0 - _LEAST_SHARPNESS)
+    if (support < _LEAST_SUPPORT) | ((sharpness > 0.0) & (fraction.sum() > 0.0)):
+        ring = _Sums()
+        for k in range(12):
+            i, j = _RING_COLUMNS >> 2 * k & 3, _RING_ROWS >> 2 * k & 3
+            row, column, offset = top + j - 1, left + i - 1, vec2(i - 1, j - 1) - fraction
             if inside(guides, row, column):
-                there, tap = unpack_guide(guides[row, column]), unpack_history(history[signal, row, column])
-                offset = vec2(i - 1.0, j - 1.0) - fraction
-                off_plane = abs(there.nearness * depth - 1.0 - here.slope.dot(offset))
-                turn = there.normal - here.normal
-                valid = clamp(2.0 - 2.0 * normal_scale * turn.dot(turn), 0.0, 1.0)
-                valid = ti.select((off_plane < slack) & (there.object == here.object), valid, 0.0)
-                valid = ti.select(there.nearness > 0.0, valid, 0.0)
-                bilinear = ti.max(1.0 - abs(offset[0]), 0.0) * ti.max(1.0 - abs(offset[1]), 0.0)
-                weight = valid * (
-                    bilinear + _BESIDE * (2.0 - abs(offset[0])) * (2.0 - abs(offset[1])) * BESIDE
+                valid, tap = (
+                    _validity(guides, tolerance, here, slack, offset, row, column),
+                    unpack_history(history[signal, row, column]),
                 )
-                soft += weight * tap.color
-                moments += weight * vec3(tap.variance, tap.recent, tap.length)
-                soft_weight += weight
-                horizontal = ti.select(
-                    i < 2, ti.select(i == 0, across[0], across[1]), ti.select(i == 2, across[2], across[3])
-                )
-                sharp += (valid * horizontal * vertical - weight) * tap.color
-                sharp_weight += valid * horizontal * vertical - weight
-                if valid * bilinear > 0.0:
-                    low, high = ti.min(low, brightness(tap.color)), ti.max(high, brightness(tap.color))
-    scale = 1.0 / ti.max(soft_weight, TINY)
-    soft, moments = soft * scale, moments * scale
-    support = ti.min(soft_weight, 1.0)
-    signal_level = moments[2] * soft.dot(soft)
-    amount = pick(SHARPNESS, signal) * signal_level / (signal_level + SHARPNESS_NOISE * moments[0] + TINY)
-    # A tap that failed counts as the bilinear value.
-    sharp = soft + (sharp - sharp_weight * soft) * amount
-    color = without_ringing(
-        soft, sharp, ti.min(low, brightness(soft)), ti.max(high, brightness(soft)), OVERSHOOT
+                _add(ring, tap, valid * (2.0 - abs(offset[0])) * (2.0 - abs(offset[1])))
+                weight = valid * _cubic(offset[0]) * _cubic(offset[1])
+                extra += weight * tap.color
+                extra_weight += weight
+        if support < _LEAST_SUPPORT:
+            scale = 1.0 / ti.max(ring.weight, _LEAST_SUPPORT)
+            color, moments = ring.color * scale, ring.moments * scale
+        else:
+            color = _without_ringing(color, (extra - extra_weight * color) * sharpness, low, high)
+    return History(
+        color, moments[0], moments[1], moments[2] * ti.min(BORROWED_LENGTH + 2.0 * support, 1.0), 0.0, 0.0
     )
-    length = moments[2] * ti.min(BORROWED_LENGTH + 2.0 * support, 1.0)
-    return History(color, moments[0], moments[1] + brightness(color - soft), length, 0.0)
-
-
-BESIDE = 0.001
 
 
 @func
@@ -159,27 +199,29 @@ def accumulate(
                 here.slope[1]
             )  # the two frames' jitters differ by up to a pixel
         for signal in range(count):
-            past = History(vec3(0.0), 0.0, 0.0, 0.0, 0.0)
+            past = History()
             if here.nearness > 0.0:
+                seen = Reflection()
+                if ti.static(count > 1):
+                    if signal == GLOSSY:
+                        before, row, column = History(), ti.i32(position[1] + 0.5), ti.i32(position[0] + 0.5)
+                        if (cut == 0) & inside(guides, row, column):
+                            before = unpack_history(history[GLOSSY, row, column])
+                        eye = vec3(eye_x, eye_y, eye_z)
+                        seen = follow_reflection(planes, y, x, here, before, position, depth, eye, focal)
                 if cut == 0:
-                    blend, shift, slip = least_blend * pick(FORGETTING, signal), vec2(0.0), 0.0
-                    if ti.static(count > 1):
-                        if (signal == GLOSSY) & (abs(eye_x) + abs(eye_y) + abs(eye_z) > 0.0):
-                            eye = vec3(eye_x, eye_y, eye_z)
-                            seen = follow_reflection(planes, y, x, here, position, depth, eye, focal)
-                            blend, shift, slip = ti.max(blend, seen.blend), seen.shift, seen.slip
-                    along = here.slope.dot(shift)
-                    nearness = ti.max(1.0 + along, 0.1) / depth
-                    past = _fetch(
-                        history, guides, signal, here, position + shift, nearness, slack + 0.2 * abs(along)
-                    )
+                    blend = ti.max(least_blend * pick(FORGETTING, count, signal), seen.blend)
+                    along, source = here.slope.dot(seen.shift), position + seen.shift
+                    then = here
+                    then.nearness = ti.max(1.0 + along, 0.1) / depth
+                    past = _fetch(history, guides, count, signal, then, slack + 0.2 * abs(along), source)
                     if changed:
-                        urge = response(change, signal == GLOSSY, position + shift) * pick(
-                            RESPONSE_SHARE, signal
+                        urge = response(change, signal == GLOSSY, source) * pick(
+                            RESPONSE_SHARE, count, signal
                         )
                         blend += (1.0 - blend) * ti.min(urge, 1.0)
                     past.length = ti.min(past.length * (1.0 - blend), (1.0 - blend) / blend)
-                    past.slip = slip
+                past.behind, past.slip = seen.behind, seen.slip
                 albedo = reflectance(planes, count, signal, y, x)
                 known = brightness(past.color * albedo)
                 value = _without_firefly(planes, count, signal, y, x, known, FIREFLY_LEVEL / exposure)
@@ -190,7 +232,9 @@ def accumulate(
                     share, step = 1.0 / past.length, value - past.color
                     past.color += share * step
                     past.variance = (1.0 - share) * (past.variance + share * step.dot(step))
-                    past.recent += ti.max(share, RECENT_BLEND) * (brightness(value) - past.recent)
+                    past.lag += ti.max(share, RECENT_BLEND) * (
+                        brightness(step) - past.lag
+                    ) - share * brightness(step)
             words = pack_history(past)
             scratch[2 * signal, y, x] = uvec2(words[0], words[1])
             scratch[2 * signal + 1, y, x] = uvec2(words[2], words[3])

@@ -1,12 +1,12 @@
 """The signals that are filtered apart, how albedo is divided out of them, and how they are stored.
 
 There are three signals (`DIRECT`, `INDIRECT`, `GLOSSY`), or one that is their sum. A constant that is a
-triple has one value for each of the three; the sum takes the first.
+tuple has a value for each of the three, and then one for the sum.
 """
 
 from typing import Any
 
-from denoise.compiler import Static, func, ti
+from denoise.compiler import Static, func, inline, ti
 from denoise.frame import ALBEDO, DIFFUSE, SPECULAR, radiance
 from denoise.packing import as_float, as_word, pack_color, sanitized, unpack_color, uvec2, uvec4, vec3, vec4
 
@@ -15,27 +15,37 @@ DIRECT, INDIRECT, GLOSSY = range(3)  # direct diffuse, indirect diffuse, all spe
 Scratch: Any = ti.types.ndarray(ti.math.uvec2, 3)
 """Two planes for each signal. They hold its `History` in halves, then the filter's input and output."""
 
-History: Any = ti.types.struct(color=vec3, variance=ti.f32, recent=ti.f32, length=ti.f32, slip=ti.f32)
+History: Any = ti.types.struct(
+    color=vec3, variance=ti.f32, lag=ti.f32, length=ti.f32, behind=ti.f32, slip=ti.f32
+)
 """What is known of one signal in one pixel.
 
 color: the mean of its samples. variance: of one frame's sample, summed over red, green and blue.
-recent: `brightness` over the last few frames. length: the number of frames in the mean.
-slip: from 0 to 1, how visibly a reflection slides over its surface.
+lag: `brightness` over the last few frames, less the mean's. length: the number of frames in the mean.
+behind, slip: of a reflection; see `reflection.Reflection`.
 """
 
-BRIGHTEST = 1e15  # its square, summed over a kernel, is still finite
+BRIGHTEST = 1e12  # its square, times any tolerance and summed over a kernel, is still finite
 TINY = 1e-30  # guards divisions; below the square of any visible radiance
 ALBEDO_FLOOR = 1e-3  # 3 of 255 in sRGB
 SPECULAR_FLOOR = 0.02  # half of a dielectric's; what glass in front reflects is in this signal too
 
 
+@inline
 def brightness(color: vec3) -> ti.f32:
     return color[0] + color[1] + color[2]
 
 
-def pick(triple: Any, signal: ti.i32) -> ti.f32:
-    """A triple's value for a signal that is only known at run time."""
-    return ti.select(signal == DIRECT, triple[0], ti.select(signal == INDIRECT, triple[1], triple[2]))
+@inline
+def rgb(value: vec4) -> vec3:
+    return vec3(value[0], value[1], value[2])
+
+
+def pick(values: Any, count: int, signal: Any) -> ti.f32:
+    """A constant's value for one of `count` signals."""
+    if count == 1:
+        return values[-1]
+    return ti.select(signal == DIRECT, values[0], ti.select(signal == INDIRECT, values[1], values[2]))
 
 
 @func
@@ -79,22 +89,22 @@ def demodulated(value: vec3, albedo: vec3) -> vec3:
 
 @func
 def pack_history(history: History) -> uvec4:
-    """Colour; variance in 24 bits and slip in 8; recent brightness in 20 bits and length in 12."""
+    """Colour; variance in 16 bits, behind and slip in 8; lag in 20 bits and length in 12."""
     color = pack_color(history.color)
-    variance = (as_word(sanitized(history.variance)) + 0x80) >> 8 << 8 | ti.u32(history.slip * 255.0)
+    variance = (as_word(sanitized(history.variance)) + 0x4000) >> 15 << 16
+    variance |= ti.u32(history.behind * 127.0 + 128.5) << 8 | ti.u32(history.slip * 255.0)
     length = ti.u32(ti.min(history.length * 64.0 + 0.5, 4095.0))
-    return uvec4(
-        color[0], color[1], variance, (as_word(sanitized(history.recent)) + 0x800) >> 12 << 12 | length
-    )
+    return uvec4(color[0], color[1], variance, (as_word(history.lag) + 0x800) >> 12 << 12 | length)
 
 
 @func
 def unpack_history(words: uvec4) -> History:
     return History(
         unpack_color(words[0], words[1]),
-        as_float(words[2] >> 8 << 8),
+        as_float(words[2] >> 16 << 15),
         as_float(words[3] >> 12 << 12),
         ti.f32(words[3] & 0xFFF) * (1.0 / 64.0),
+        (ti.f32(words[2] >> 8 & 0xFF) - 128.0) * (1.0 / 127.0),
         ti.f32(words[2] & 0xFF) * (1.0 / 255.0),
     )
 

@@ -2,8 +2,17 @@
 
 from denoise.compiler import Static, func, kernel, ti
 from denoise.frame import Planes
-from denoise.packing import vec2, vec3
-from denoise.stages.guides import Guide, Guides, clamp, inside, pack_guide, slope_at, surface_at
+from denoise.packing import vec2, vec3, vec4
+from denoise.stages.guides import (
+    Guide,
+    Guides,
+    direction,
+    inside,
+    pack_guide,
+    same_surface,
+    slope_at,
+    surface_at,
+)
 from denoise.stages.reproject import RECENT_BLEND
 from denoise.stages.signals import (
     INDIRECT,
@@ -14,67 +23,83 @@ from denoise.stages.signals import (
     pack_history,
     pick,
     read_halves,
+    rgb,
 )
 
-SHORT_HISTORY = 4.0
+SHORT_HISTORY = 3.0
 """Frames. Below this, variance is partly taken from the neighbours."""
-LINE_VARIANCE = (1.0, 1.0, 1.0)
-"""The weight of the variance along the calmest line through a pixel, which an edge does not raise."""
-AREA_VARIANCE = (0.1, 0.5, 0.3)
-"""The weight of the variance over all four lines."""
+SPATIAL_VARIANCE = (1.0, 1.0, 1.0, 1.0)
+"""The weight of the variance among the neighbours."""
+CALM_LIMIT = (10.0, 30.0, 20.0, 17.0)
+"""That is limited to this many times the variance in the calmest direction, which an edge does not raise."""
 CLAMP_DEVIATIONS = 2.5
 """How far the long history may lie from the short one, in standard errors of their difference."""
 ADAPTIVE_CLAMP_DEVIATIONS = 5.0
 """The same where the gradient sees to changes of light."""
 CONFIDENCE_POWER = 0.7
 """A pixel weighs as its history's length to this power, so new pixels are filled from old ones."""
+LONELY = 0.1
+"""With nothing to compare it to, a pixel's noise is its value. That guess weighs as this many neighbours."""
 
-_SAME_DEPTH = 0.02  # as a share of depth, per pixel of distance
-_SAME_NORMAL = 0.7  # a cosine
+_FEWEST = 1.5  # neighbours from which a direction's variance is taken; two, less rounding
 _OTHER_SURFACE = 1e-3  # weight of a tap on another surface; a hole with no other neighbours takes those
 _LEAST_LENGTH = 0.02  # frames; gives a filled hole some weight among its like
 
 
 @func
-def _from_neighbours(
-    planes: Static, scratch: Static, signal: ti.i32, y: ti.i32, x: ti.i32, here: Guide, own: History
-) -> History:
-    """Estimates variance along four lines of five pixels, and gives a pixel without samples their mean."""
-    mean, weights, squares, pairs, calmest = vec3(0.0), 0.0, 0.0, 0.0, 1.0 / TINY
-    for line in range(4):
-        dx, dy = ti.select(line == 3, -1, ti.min(line, 1)), ti.select(line == 1, 0, 1)
-        total, line_squares, line_weights = vec3(0.0), 0.0, 0.0
-        for k in range(-2, 3):
-            row, column = y + k * dy, x + k * dx
-            if inside(planes, row, column):
-                there, tap = surface_at(planes, row, column), read_halves(scratch, signal, row, column)
-                off_plane = abs(there.nearness / here.nearness - 1.0 - k * here.slope.dot(vec2(dx, dy)))
-                same = (off_plane <= _SAME_DEPTH * abs(k)) & (there.normal.dot(here.normal) > _SAME_NORMAL)
-                weight = ti.min(tap.length, 1.0) * ti.select(same | (k == 0), 1.0, _OTHER_SURFACE)
-                step = tap.color - own.color
-                total += weight * step
-                line_squares += weight * step.dot(step)
-                line_weights += weight
-                nearby = weight * tap.length * ti.select(abs(k) == 1, 1.0, 0.1)
-                mean += nearby * tap.color
-                weights += nearby
-        spread = ti.max(line_squares - total.dot(total / ti.max(line_weights, TINY)), 0.0)
-        squares += spread
-        pairs += ti.max(line_weights - 1.0, 0.0)
-        if line_weights > 1.9:
-            calmest = ti.min(calmest, spread / (line_weights - 1.0))
-    result = own
-    if own.length == 0.0:
-        result.color = mean / ti.max(weights, TINY)
-        result.recent = brightness(result.color)
-    # With nothing to compare a pixel to, its noise is taken to be as large as its value.
-    overall = ti.select(pairs > 0.5, squares / ti.max(pairs, 0.5), result.color.dot(result.color))
-    estimate = pick(LINE_VARIANCE, signal) * ti.min(calmest, overall) + pick(AREA_VARIANCE, signal) * overall
-    trust = clamp((own.length - 1.0) / (SHORT_HISTORY - 1.0), 0.0, 1.0)
-    result.variance = own.variance + (1.0 - trust) * ti.max(
-        estimate * ti.max(own.length, 1.0) - own.variance, 0.0
+def _neighbour(
+    planes: Static, scratch: Static, signal: ti.i32, y: ti.i32, x: ti.i32, here: Guide, dy: ti.i32, dx: ti.i32
+) -> vec4:
+    """A nearby pixel's colour, and its weight: from 0 without samples to 1 on the same surface."""
+    found = vec4(0.0)
+    if inside(planes, y + dy, x + dx):
+        tap = read_halves(scratch, signal, y + dy, x + dx)
+        same = same_surface(here, surface_at(planes, y + dy, x + dx), vec2(dx, dy))
+        found = vec4(tap.color, ti.min(tap.length, 1.0) * ti.select(same, 1.0, _OTHER_SURFACE))
+    return found
+
+
+@func
+def _filled(planes: Static, scratch: Static, signal: ti.i32, y: ti.i32, x: ti.i32, here: Guide) -> vec3:
+    """The mean of the eight neighbours, for a pixel that has no samples."""
+    total, weights = vec3(0.0), TINY
+    for k in range(8):
+        dx, dy = direction(k)
+        tap = _neighbour(planes, scratch, signal, y, x, here, dy, dx)
+        total += tap[3] * rgb(tap)
+        weights += tap[3]
+    return total / weights
+
+
+@func
+def _spatial_variance(
+    planes: Static,
+    scratch: Static,
+    count: Static,
+    signal: ti.i32,
+    y: ti.i32,
+    x: ti.i32,
+    here: Guide,
+    color: vec3,
+) -> ti.f32:
+    """Half the mean squared difference from the pixels on eight rays, two on each."""
+    # Sums of squares and of weights.
+    whole, last, calmest = vec2(color.dot(color), 1.0) * LONELY, vec2(0.0), 1.0 / TINY
+    for ray in range(9):  # round to the first again, since a direction is two adjacent rays
+        dx, dy = direction(ray)
+        sums = vec2(0.0)
+        for k in range(1, 3):
+            tap = _neighbour(planes, scratch, signal, y, x, here, k * dy, k * dx)
+            step = rgb(tap) - color
+            sums += tap[3] * vec2(0.5 * step.dot(step), 1.0)
+        if ray > 0:
+            whole += sums
+            if sums[1] + last[1] > _FEWEST:
+                calmest = ti.min(calmest, (sums[0] + last[0]) / (sums[1] + last[1]))
+        last = sums
+    return pick(SPATIAL_VARIANCE, count, signal) * ti.min(
+        whole[0] / whole[1], calmest * pick(CALM_LIMIT, count, signal)
     )
-    return result
 
 
 @func
@@ -90,16 +115,17 @@ def _clamped(
         for dx in range(-1, 2):
             if inside(scratch, y + dy, x + dx):
                 tap = read_halves(scratch, signal, y + dy, x + dx)
-                gap += tap.recent - brightness(tap.color)
+                gap += tap.lag
                 variance += tap.variance
     # Brightness has up to three times the summed variance; a running mean has b / (2 - b) of a sample's.
     noise = ti.sqrt(variance * (3.0 * RECENT_BLEND / (2.0 - RECENT_BLEND)))
     pull = ti.max(abs(gap) - deviations * noise, 0.0) / (abs(gap) + TINY)
     result = own
     if pull > 0.0:
-        level = brightness(own.color)
-        grey = vec3(ti.max(own.recent - level, 0.0) / 3.0)
-        result.color += pull * (own.color * (ti.min(own.recent, level) / (level + TINY) - 1.0) + grey)
+        change = pull * own.lag  # dimming keeps the hue; new light is of a hue not yet known
+        result.color = own.color * ti.max(1.0 + ti.min(change, 0.0) / (brightness(own.color) + TINY), 0.0)
+        result.color += ti.max(change, 0.0) / 3.0
+        result.lag -= change
         result.length = 1.0 / ((1.0 - pull) / own.length + pull * RECENT_BLEND * 2.0)
     return result
 
@@ -117,7 +143,11 @@ def mend(
             own = read_halves(scratch, signal, y, x)
             if here.nearness > 0.0:
                 if own.length < SHORT_HISTORY:
-                    own = _from_neighbours(planes, scratch, signal, y, x, here, own)
+                    if own.length == 0.0:
+                        own.color = _filled(planes, scratch, signal, y, x, here)
+                    estimate = _spatial_variance(planes, scratch, count, signal, y, x, here, own.color)
+                    doubt = ti.min((SHORT_HISTORY - own.length) / (SHORT_HISTORY - 1.0), 1.0)
+                    own.variance += doubt * ti.max(estimate * ti.max(own.length, 1.0) - own.variance, 0.0)
                 else:
                     own = _clamped(scratch, signal, y, x, own, deviations)
                 if signal <= INDIRECT:

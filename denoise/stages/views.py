@@ -9,6 +9,12 @@ from denoise.stages.signals import TINY, Scratch, unpack_history
 
 _MEAN, _NOISE, _LENGTH, _FILTERED, _CHANGE = range(5)
 
+LEGENDS = {
+    "noise": "Standard error over the mean: direct in red, indirect in green, specular in blue",
+    "history length": "Share of 60 frames: direct in red, indirect in green, specular in blue",
+    "lambda": "Share of the light that has changed: diffuse in yellow, specular in blue",
+}
+
 
 def offered(signals: int, gradient: bool) -> dict[str, tuple[int, int]]:
     """Each view's name, with the `kind` and `signal` that draw it."""
@@ -30,9 +36,6 @@ def draw(
     longest: ti.f32,
     pixels: Pixels,
 ) -> None:
-    """Noise (the mean's relative standard error) and length (over `longest`) show a signal in each of red,
-    green and blue. λ shows diffuse in red and green, and specular in blue.
-    """
     for y, x in pixels:
         color = vec3(0.0)
         if kind == _MEAN:
