@@ -36,6 +36,7 @@ __all__ = [
     "allocate",
     "allocated_bytes",
     "func",
+    "has_warps",
     "inline",
     "kernel",
     "ti",
@@ -108,6 +109,11 @@ def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
 def allocated_bytes() -> int:
     """The device memory that arrays from `allocate` now hold."""
     return sum(array.arr.element_size() * array.arr.nelement() for array in _allocated)
+
+
+def has_warps() -> bool:
+    """Whether kernels can use all of `ti.simt.warp`."""
+    return bool(impl.current_cfg().arch == ti.cuda and impl.get_cuda_compute_capability() >= 70)
 
 
 def address(array: DeviceArray) -> int:

@@ -19,6 +19,9 @@ from tracer.settings import TraceSettings
 from tracer.stage import Stage
 from tracer.survey import survey
 
+SPECIALISE = True
+"""Whether a GPU gets shading code for just the features of each scene: faster, but compiled for each."""
+
 _LONGEST_CHAIN = 4  # mirror and glass surfaces before the guide surface
 _GPU_WAVE = 2_400_000  # slots: 1080p and its replays
 _SHADING_THREADS = 1 << 17  # each takes several paths, so a stage with none left is quickly over
@@ -33,8 +36,8 @@ class Integrator:
     def __init__(self, stage: Stage, size: tuple[int, int]) -> None:
         self._stage, self._size, self._on_cpu = stage, size, device.start() == "cpu"
         self.views = device.array(ti.math.uvec4, camera.RECORDS)
-        # Leaving out what a scene lacks frees registers. A processor has none to gain, and compiles slowly.
-        self._general = self._on_cpu or device.running().kind == "software"
+        self._on_processor = self._on_cpu or device.running().kind == "software"
+        self._general = self._on_processor or not SPECIALISE
         self._shape: tuple[int, ...] = ()
         self._wave: waves.Wave | None = None
         nothing = device.array(ti.math.uvec4, 1)
@@ -104,7 +107,7 @@ class Integrator:
             and root is not None
             and lighting.bin_powers.any()
         ):
-            rays = rays if self._general else _LARGEST_SURVEY
+            rays = rays if self._on_processor else _LARGEST_SURVEY
             lighting.openings = survey(scene, Traversal(scene, self._on_cpu, root), wave, rays)
             lighting.surveyed_with = rays
 

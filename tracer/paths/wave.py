@@ -10,7 +10,7 @@ of pixels are dealt out to shards, and each shard has its own counters and its o
 from typing import Any, NamedTuple
 
 from denoise import device
-from denoise.compiler import Static, func, inline, ti
+from denoise.compiler import Static, func, has_warps, inline, ti
 from denoise.device import Records
 from tracer.paths import state
 from tracer.paths.camera import TILE
@@ -24,7 +24,7 @@ GRAIN = TILE * SHARDS
 
 _COUNTERS = 4 * SHARDS  # for each stage
 _STAGES = 144  # more than the settings' limits add up to
-_SPACING = 8  # words between counters: each has a sector to itself
+_SPACING = 32  # words between counters: each has a cache line to itself
 
 _Table: Any = ti.types.ndarray(ti.i32, 2)
 
@@ -84,8 +84,27 @@ def path_for(wave: Wave, stage: ti.i32, thread: ti.i32, place: ti.i32) -> ti.i32
 
 
 @func
+def _claim(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32) -> ti.i32:
+    """Counts one up, and gives the count before. Lanes of a warp that come together get consecutive ones."""
+    number = 0
+    if ti.static(has_warps()):  # other drivers join a warp's additions by themselves
+        lanes = ti.u32(ti.simt.warp.match_any(ti.simt.warp.active_mask(), which))
+        before = ti.i32(ti.math.popcnt(lanes & (ti.u32(1) << ti.u32(thread & 31)) - 1))
+        if before == 0:
+            number = ti.atomic_add(
+                _counter(wave, stage, which, shard_of(thread)), ti.i32(ti.math.popcnt(lanes))
+            )
+        number = (
+            ti.simt.warp.shfl_sync_i32(lanes, number, ti.i32(ti.math.popcnt(~lanes & lanes - 1))) + before
+        )
+    else:
+        number = ti.atomic_add(_counter(wave, stage, which, shard_of(thread)), 1)
+    return number
+
+
+@func
 def append(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32, address: ti.i32) -> None:
-    place = ti.atomic_add(_counter(wave, stage, which, shard_of(thread)), 1)
+    place = _claim(wave, stage, which, thread)
     _put(_entry(wave, stage, which, shard_of(thread), place), address)
 
 
@@ -113,7 +132,7 @@ def rays_for(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
 
 @func
 def next_ray(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
-    return ti.atomic_add(_counter(wave, stage, _TAKEN, shard_of(thread)), 1)
+    return _claim(wave, stage, _TAKEN, thread)
 
 
 @func

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from denoise import device
 from denoise.compiler import Static, func, kernel, ti
 from denoise.device import Words
-from denoise.packing import as_float, vec2, vec3, vec4, xyz
+from denoise.packing import as_float, uvec4, vec2, vec3, vec4, xyz
 from scenes import Image, Texture
 from tracer.vectors import TINY, dot, signed
 
@@ -137,7 +137,7 @@ def _taps(coordinate: ti.f32, size: ti.i32, wrap: ti.u32, nearest: ti.u32) -> tu
 def lookup(bindings: Static, texels: Static, binding: ti.i32, uvs: vec4, areas: vec2, blend: ti.i32) -> vec4:
     """Linear RGBA. `uvs` holds both UV sets, and `areas` the footprint's area in each; 0 is the sharpest level.
 
-    With `blend`, two levels are mixed; without, the nearer is taken.
+    With `blend`, two levels are mixed. Without, one is taken, and of a reduced one a single texel.
     """
     across, down, extra = bindings[binding], bindings[binding + 1], bindings[binding + 2]
     options, uv, area = extra[0], vec3(uvs[0], uvs[1], 1.0), areas[0]
@@ -146,22 +146,22 @@ def lookup(bindings: Static, texels: Static, binding: ti.i32, uvs: vec4, areas: 
     u, v = dot(xyz(across), uv), dot(xyz(down), uv)
     level = ti.min(0.7213475 * ti.log(ti.max(area * as_float(extra[2]), 1.0)), as_float(extra[1]))  # log2 / 2
     level = ti.select(blend, level, ti.floor(level + 0.5))
+    nearest = (options & _NEAREST != 0) | ((blend == 0) & (level > 0.0))
     address, width, height = signed(across[3]), signed(down[3] & 0xFFFF), signed(down[3] >> 16)
     result = vec4(0.0)
     while level > -1.0:
         if level < 1.0:
-            left, right, rightward = _taps(u, width, options & 3, options & _NEAREST)
-            top, bottom, downward = _taps(v, height, options >> 2 & 3, options & _NEAREST)
+            left, right, rightward = _taps(u, width, options & 3, nearest)
+            top, bottom, downward = _taps(v, height, options >> 2 & 3, nearest)
             top, bottom, share = address + top * width, address + bottom * width, 1.0 - abs(level)
-            words = ti.Vector(
-                [texels[top + left], texels[top + right], texels[bottom + left], texels[bottom + right]]
-            )
-            for tap in range(4):
-                weight = ti.select(tap & 1, rightward, 1.0 - rightward) * ti.select(
-                    tap & 2, downward, 1.0 - downward
-                )
-                result += _decoded(words[0], signed(options & _SRGB)) * (weight * share)
-                words = ti.Vector([words[1], words[2], words[3], words[0]])
+            words = uvec4(texels[top + left])
+            if not nearest:
+                words = uvec4(words[0], texels[top + right], texels[bottom + left], texels[bottom + right])
+            for tap in range(ti.select(nearest, 1, 4)):
+                weight = ti.select(tap & 1, rightward, 1.0 - rightward)
+                weight *= ti.select(tap & 2, downward, 1.0 - downward) * share
+                result += _decoded(words[0], signed(options & _SRGB)) * weight
+                words = words.yzwx
         address += width * height
         width, height, level = ti.max(width >> 1, 1), ti.max(height >> 1, 1), level - 1.0
     return result
