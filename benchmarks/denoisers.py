@@ -3,10 +3,8 @@
 Needs HUSHLIGHT_ASSETS, PyTorch and the `peers` extra. OptiX runs only on CUDA.
 """
 
-import hashlib
 import os
 import statistics
-import tempfile
 import time as clock
 from collections import defaultdict
 from collections.abc import Callable
@@ -21,11 +19,10 @@ import typer
 import scenes
 from benchmarks import peer_denoisers as peers
 from denoise import catalog, device, metrics
-from denoise.image import Image
 from tracer import Renderer
+from tracer.app.compare.references import References
 
 FPS = 60
-CACHE = Path(tempfile.gettempdir()) / "hushlight-references"
 PAIRS = (31, 45, 75)
 """The second frame of each scored pair. The pans turn around at frame 60."""
 CUT = 30  # the frame at which the clip "cut" starts
@@ -71,23 +68,6 @@ def load(clip: str) -> scenes.Scene:
         assert lens.camera
         scene.cameras[:] = [scene.add(camera=replace(lens.camera, near=0.25), parent=lens)]
     return scene
-
-
-def references(renderer: Renderer, frame: int, spp: int, cache: Path) -> Any:
-    """Two independent references and their mean emission, as (3, height, width, 3).
-
-    The cache's key is a one-sample picture, so a change to the scene or the tracer makes new ones.
-    """
-    probe = renderer.reference(frame / FPS, 1, seed=1).to_numpy()
-    path = cache / f"{hashlib.sha256(probe.tobytes()).hexdigest()[:16]}-{renderer.size[0]}-{spp}.npy"
-    if not path.exists():
-        emission = [Image(renderer.size) for _ in range(2)]
-        pair = [renderer.reference(frame / FPS, spp, seed=k + 1, emission=emission[k]) for k in range(2)]
-        images = [image.to_numpy() for image in pair + emission]
-        cache.mkdir(parents=True, exist_ok=True)
-        np.save(path.with_suffix(".partial.npy"), [*images[:2], (images[2] + images[3]) / 2])
-        path.with_suffix(".partial.npy").replace(path)
-    return np.load(path)
 
 
 def play(renderer: Renderer, helper: Renderer, first: int, scored: list[int]) -> dict[str, Pictures]:
@@ -209,8 +189,8 @@ def main(
     clip: list[str] = typer.Option(list(CLIPS), help="The clips to score."),  # noqa: B008
     height: int = typer.Option(540, help="Of the scored frames. Times are taken at twice this."),
     pairs: int = typer.Option(len(PAIRS), min=1, help="Pairs of frames scored in each clip."),
-    reference_spp: int = 1024,
-    cache: Path = CACHE,
+    reference_spp: int = typer.Option(1024, help="Of each of the two references of a frame."),
+    cache: str | None = typer.Option(None, help="The folder of references; by default that of `compare`."),
     quality: bool = True,
     rates: bool = typer.Option(True, help="Also score 0.5, 2 and 4 spp."),
     speed: bool = True,
@@ -219,13 +199,13 @@ def main(
 ) -> None:
     device.start(backend)
     print(device.running())
-    size = height * 16 // 9, height
+    size, references = (height * 16 // 9, height), References(cache, 2 * reference_spp)
     scores: dict[tuple[str, float], dict[str, Score]] = defaultdict(dict)
     for name in clip if quality else ():
         scene, first = load(name), CUT if name == "cut" else 0
         scored = list(range(CUT, CUT + 4)) if first else [k + d for k in PAIRS[:pairs] for d in (-1, 0)]
         helper = Renderer(scene, size, "none")
-        truth = {frame: references(helper, frame, reference_spp, cache) for frame in scored}
+        truth = {frame: references.get(helper, frame / FPS, None, lambda _: None) for frame in scored}
         for spp in RATES if rates else (1,):
             for denoiser, pictures in play(
                 Renderer(scene, size, "asvgf", spp=spp), helper, first, scored

@@ -76,7 +76,7 @@ def write(path: Path | str, picture: Picture) -> None:
     if picture.header is not None:
         spec.attribute(HEADER, json.dumps(picture.header, default=lambda number: number.item()))
     pixels = np.concatenate(layers, axis=2, dtype=np.float32, casting="unsafe")  # IDs are exact up to 2²⁴
-    output = oiio.ImageOutput.create("openexr")
+    output: Any = oiio.ImageOutput.create("openexr")
     if not (output.open(str(path), spec) and output.write_image(pixels) and output.close()):
         raise OSError(f"{path} cannot be written: {output.geterror()}")
 

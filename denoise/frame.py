@@ -127,7 +127,7 @@ class Frame:
             for name, sentinel in (("depth", 0), ("normal", 0), ("object_id", -1)):
                 values[name] = np.where(hit, values[name], sentinel)
         for name, value in values.items():
-            words = np.require(value, requirements="CW").view(np.int32).ravel()
+            words = np.require(value, requirements=["C", "W"]).view(np.int32).ravel()
             if name == "gradient":
                 _pack_gradient(words, self.gradient_samples)
             elif name != "noisy":

@@ -41,7 +41,7 @@ class Image(Readable):
         if hasattr(values, "detach"):
             _pack(values.detach().float().contiguous().view(-1), self.pixels)
         else:
-            _pack(np.require(values, np.float32, "CW").ravel(), self.pixels)
+            _pack(np.require(values, np.float32, ["C", "W"]).ravel(), self.pixels)
 
     def unpack_into(self, words: Any) -> None:
         _unpack(self.pixels, words)

@@ -1,9 +1,9 @@
 """Non-local means (Buades et al. 2005), with the variance-scaled distance of Rousselle et al. 2012."""
 
 from denoise.catalog import QUALITIES
-from denoise.compiler import kernel, ti
+from denoise.compiler import Static, func, kernel, ti
 from denoise.frame import Frame, Planes, emitted
-from denoise.packing import pack_color, vec2, vec3, vec4
+from denoise.packing import pack_color, vec2, vec4
 from denoise.stages.atrous import plane_weight
 from denoise.stages.guides import Guides, clamp, inside, unpack_guide
 from denoise.stages.signals import (
@@ -12,14 +12,19 @@ from denoise.stages.signals import (
     Scratch,
     pack_tap,
     reflectance,
+    rgb,
     unpack_history,
     unpack_tap,
 )
 from denoise.svgf import Quality, Spatial, focal_length
 
-RADII = (4, 7, 10)
-"""Of the search window, for each quality. Time grows with its area."""
-STRENGTH = 1.0
+RADII = (3, 4, 6)
+"""Of the search window, in taps, for each quality. Time grows with its area.
+
+The window is searched twice, the second time with its taps this many pixels apart: one sample a pixel is
+too noisy for a window that is small enough to search in full.
+"""
+STRENGTH = 5.0
 """Rousselle's k²: the excess distance, in variances, at which a patch's weight is 1/e."""
 NORMAL_SHARPNESS = 8.0
 """One over the squared difference of normals at which a tap's weight is 1/e."""
@@ -36,8 +41,9 @@ class NonLocalMeans(Spatial):
     def _filter(self, frame: Frame) -> int:
         _gather(self._history, self._scratch)
         radius = RADII[QUALITIES.index(self.settings.quality)]
-        _search(frame.planes, self._guides, radius, focal_length(frame), self._scratch)
-        return 1
+        for side, step in enumerate((1, radius)):
+            _search(frame.planes, self._guides, side, radius, step, focal_length(frame), self._scratch)
+        return 0
 
 
 @kernel
@@ -47,34 +53,48 @@ def _gather(history: Planes, scratch: Scratch) -> None:
         scratch[0, y, x] = pack_tap(vec4(past.color, past.variance))
 
 
+@func
+def _tap(scratch: Static, side: ti.i32, y: ti.i32, x: ti.i32) -> vec4:
+    return unpack_tap(scratch[side, clamp(y, 0, scratch.shape[1] - 1), clamp(x, 0, scratch.shape[2] - 1)])
+
+
 @kernel
-def _search(planes: Planes, guides: Guides, radius: ti.i32, focal: ti.f32, scratch: Scratch) -> None:
+def _search(
+    planes: Planes,
+    guides: Guides,
+    side: ti.i32,
+    radius: ti.i32,
+    step: ti.i32,
+    focal: ti.f32,
+    scratch: Scratch,
+) -> None:
+    """Filters plane `side` of `scratch` into the other. From plane 1 it makes the finished image."""
     for y, x in guides:
-        here, bottom, right = unpack_guide(guides[y, x]), guides.shape[0] - 1, guides.shape[1] - 1
-        total, weights = vec3(0.0), TINY
+        here, total, weights = unpack_guide(guides[y, x]), vec4(0.0), 0.0
         if here.nearness > 0.0:
-            patch = [
-                unpack_tap(scratch[0, clamp(y + j, 0, bottom), clamp(x + i, 0, right)])
-                for j, i in ti.static(_PATCH)
-            ]
-            for row in range(y - radius, y + radius + 1):
-                for column in range(x - radius, x + radius + 1):
-                    if inside(guides, row, column):
-                        there, offset = unpack_guide(guides[row, column]), vec2(column - x, row - y)
-                        weight = plane_weight(here, there, offset, radius, focal) * there.confidence
-                        distance, color = 0.0, vec3(0.0)
+            patch = [_tap(scratch, side, y + j, x + i) for j, i in ti.static(_PATCH)]
+            for dy in range(-radius, radius + 1):
+                for dx in range(-radius, radius + 1):
+                    row, column = y + dy * step, x + dx * step
+                    window = 1.0 - (dx * dx + dy * dy) / (radius + 1.0) ** 2
+                    if inside(guides, row, column) & (window > 0.0):
+                        there, distance = unpack_guide(guides[row, column]), 0.0
+                        taps = [_tap(scratch, side, row + j, column + i) for j, i in ti.static(_PATCH)]
                         for k in ti.static(range(len(_PATCH))):
-                            at = clamp(row + _PATCH[k][0], 0, bottom), clamp(column + _PATCH[k][1], 0, right)
-                            tap = unpack_tap(scratch[0, at[0], at[1]])
-                            if ti.static(k == 0):
-                                color = vec3(tap[0], tap[1], tap[2])
-                            change = vec3([tap[c] - patch[k][c] for c in ti.static(range(3))])
-                            noise = tap[3] + patch[k][3] + TINY
-                            distance += change.dot(change) / noise - 1.0
-                        turn = there.normal - here.normal
-                        distance = ti.max(distance, 0.0) / (STRENGTH * len(_PATCH))
+                            change = rgb(taps[k] - patch[k])
+                            distance += change.dot(change) / (taps[k][3] + patch[k][3] + TINY) - 1.0
+                        distance, turn = (
+                            ti.max(distance, 0.0) / (STRENGTH * len(_PATCH)),
+                            there.normal - here.normal,
+                        )
+                        weight = plane_weight(here, there, vec2(dx, dy) * step, radius * step, focal)
+                        weight *= window * window * there.confidence
                         weight *= ti.exp(-distance - NORMAL_SHARPNESS * turn.dot(turn))
-                        total += weight * color
+                        total += weight * vec4(rgb(taps[0]), weight * taps[0][3])
                         weights += weight
-        albedo = ti.max(reflectance(planes, 1, 0, y, x), ALBEDO_FLOOR)
-        scratch[1, y, x] = pack_color(total / weights * albedo + emitted(planes, y, x))
+        total /= ti.max(weights, TINY)
+        if side == 0:
+            scratch[1, y, x] = pack_tap(vec4(rgb(total), total[3] / ti.max(weights, TINY)))
+        else:
+            albedo = ti.max(reflectance(planes, 1, 0, y, x), ALBEDO_FLOOR)
+            scratch[0, y, x] = pack_color(rgb(total) * albedo + emitted(planes, y, x))

@@ -135,7 +135,7 @@ def _boxed(past: Ramp, around: _Surroundings, margin: ti.f32, strength: ti.f32) 
 
 @func
 def _updated(past: Ramp, around: _Surroundings, weight: ti.f32, jittered: ti.f32, jitter: vec2) -> Ramp:
-    """Fits the ramp to one more sample, which lies at `jitter`. The ramp predicts it, so it does not flicker."""
+    """Fits the ramp to one more sample, which lies at `jitter`. What it predicts does not flicker."""
     drawn = ti.max(weight * (NEIGHBOUR_RATE + (1.0 - NEIGHBOUR_RATE) * weight), 0.5 * (1.0 - jittered))
     across = past.across + drawn * (NEIGHBOUR_SLOPE * around.across - past.across)
     down = past.down + drawn * (NEIGHBOUR_SLOPE * around.down - past.down)

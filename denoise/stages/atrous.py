@@ -9,7 +9,7 @@ from denoise.compiler import DeviceArray, Static, func, kernel, ti
 from denoise.frame import Planes, emitted
 from denoise.packing import pack_color, vec2, vec3, vec4
 from denoise.stages.edges import with_edges
-from denoise.stages.guides import Guide, Guides, clamp, inside, unpack_guide
+from denoise.stages.guides import Guide, Guides, clamp, direction, inside, unpack_guide
 from denoise.stages.signals import (
     ALBEDO_FLOOR,
     DIRECT,
@@ -115,7 +115,7 @@ def _growth(factor: float, level: ti.i32) -> ti.f32:
 
 @func
 def _apart(count: Static, signal: Static, here: Guide, there: Guide, bend: ti.f32, angle: ti.f32) -> ti.f32:
-    """1 for surfaces that receive the same light, and more as they differ. `angle` is between their pixels."""
+    """1 for surfaces that receive the same light, and more as they differ. `angle` lies between them."""
     value = pick(NORMAL_SHARPNESS, count, signal) * bend
     if ti.static(signal == GLOSSY):
         narrowness = 1.0 / (here.roughness * here.roughness + LOBE_FLOOR)
@@ -161,21 +161,23 @@ def _filter(
                     * _growth(pick(COLOR_TOLERANCE_GROWTH, count, s), level)
                 )
                 sides[s] = pick(SIDE_WEIGHT, count, s) * _growth(pick(SIDE_GROWTH, count, s), level)
-            for dy in range(-1, 2):
-                for dx in range(-1, 2):
-                    row, column = y + dy * step, x + dx * step
-                    if inside(guides, row, column) & ((dy != 0) | (dx != 0)):
-                        there = unpack_guide(guides[row, column])
-                        shared = plane_weight(here, there, vec2(dx, dy) * step, step, focal)
-                        shared *= there.confidence * (1.0 / here.confidence)
-                        turn = there.normal - here.normal
-                        for s in ti.static(range(count)):
-                            tap = _tap(history, scratch, first, count, s, side, row, column)
-                            apart = _apart(count, s, here, there, turn.dot(turn) * relief, step / focal)
-                            weight = _likeness(centers[s], tap, tolerances[s], apart) * shared * sides[s]
-                            weight *= ti.select((dy != 0) & (dx != 0), sides[s], 1.0)
-                            totals[s] += weight * vec4(tap[0], tap[1], tap[2], weight * tap[3])
-                            weights[s] += weight
+            for line in range(4):
+                dx, dy = direction(line)
+                for sign in ti.static((-1, 1)):  # without a branch, so that the loads of both overlap
+                    row, column = y + sign * dy * step, x + sign * dx * step
+                    within = inside(guides, row, column)
+                    row, column = ti.select(within, row, y), ti.select(within, column, x)
+                    there = unpack_guide(guides[row, column])
+                    shared = plane_weight(here, there, vec2(dx, dy) * (sign * step), step, focal)
+                    shared *= ti.select(within, there.confidence * (1.0 / here.confidence), 0.0)
+                    turn = there.normal - here.normal
+                    for s in ti.static(range(count)):
+                        tap = _tap(history, scratch, first, count, s, side, row, column)
+                        apart = _apart(count, s, here, there, turn.dot(turn) * relief, step / focal)
+                        weight = sides[s] * ti.select(line & 1, sides[s], 1.0) * shared
+                        weight *= _likeness(centers[s], tap, tolerances[s], apart)
+                        totals[s] += weight * vec4(tap[0], tap[1], tap[2], weight * tap[3])
+                        weights[s] += weight
         color = vec3(0.0)
         for s in ti.static(range(count)):
             mean = rgb(totals[s]) * (1.0 / weights[s])

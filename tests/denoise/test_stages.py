@@ -149,7 +149,7 @@ def test_a_hard_shadow_follows_this_frames_samples():
     """The edge lies in the middle of column 15, so jitter puts that on either side."""
     denoiser = catalog.create("svgf")
     for k in range(32):
-        denoiser(frame(direct_diffuse=np.where((COLUMN < 15 + k % 2)[..., None], 10.0, np.full(3, 0.1))))
+        denoiser(frame(direct_diffuse=np.where((15 + k % 2 > COLUMN)[..., None], 10.0, np.full(3, 0.1))))
         filtered = view(denoiser, "filtered")[12, 15, 0]
         if k > 16:
             clear = 1 / (1 + (edges.EDGE_NOISE + edges.EDGE_YOUTH / k) / 4)  # the variance is a quarter step²
@@ -199,12 +199,10 @@ def test_a_reflection_is_fetched_from_where_its_image_was():
 
 
 def test_anti_aliasing_at_rest_is_the_running_mean():
-    denoiser, length, mean = catalog.create("svgf", stability=1), 0, 0
+    denoiser = catalog.create("svgf", stability=1)
     for light in RANDOM:
         image = denoiser(frame(emission=light, depth=0.0)).to_numpy()
-        length += 1
-        mean = mean + (light - mean) / length
-    np.testing.assert_allclose(image, mean, rtol=1e-3)
+    np.testing.assert_allclose(image, RANDOM.mean(axis=0), rtol=1e-3)
 
 
 @pytest.mark.parametrize(("quality", "most_error"), [("fast", 0.2), ("balanced", 0.1)])
