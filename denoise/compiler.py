@@ -39,6 +39,8 @@ __all__ = [
     "has_warps",
     "inline",
     "kernel",
+    "limit_registers",
+    "observers",
     "ti",
 ]
 
@@ -48,6 +50,9 @@ Static: Any = ti.template()
 
 WIDE_ARCHES = {ti.cuda}
 """Where vectors are kept whole. It works on the CPU too, but is slower there."""
+
+observers: list[Callable[[str], None]] = []
+"""Each is told a kernel's name before it is compiled."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ARITHMETIC = {"expr_add", "expr_sub", "expr_mul", "expr_truediv", "expr_min", "expr_max"}
@@ -116,6 +121,11 @@ def has_warps() -> bool:
     return bool(impl.current_cfg().arch == ti.cuda and impl.get_cuda_compute_capability() >= 70)
 
 
+def limit_registers(most: int) -> None:
+    """For the loop that follows, on CUDA. Taichi asks for two blocks on each multiprocessor of 65,536."""
+    ti.loop_config(block_dim=1024 // most * 32 if impl.current_cfg().arch == ti.cuda else 64)
+
+
 def address(array: DeviceArray) -> int:
     """Where an array's elements start, on CUDA and the CPU."""
     return int(impl.get_runtime().prog.get_ndarray_data_ptr_as_int(array.arr))
@@ -166,6 +176,8 @@ class _Launcher:
         program.launch_kernel(compiled, context)
 
     def _compile(self, program: Any, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+        for tell in observers:
+            tell(self._kernel.func.__name__)
         config = program.config()
         pairs = zip(self._annotations, arguments, strict=True)
         stand_ins = [_Bundle(value) if _is_bundle(annotation) else value for annotation, value in pairs]

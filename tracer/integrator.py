@@ -75,7 +75,7 @@ class Integrator:
         self._survey(empty)
         total, traversal = (
             pixel_slots + replay_slots * bool(replayed),
-            Traversal(scene, self._on_cpu, scene.world.root),
+            Traversal(scene, self._on_processor, scene.world.root),
         )
         for first in range(0, total, waves.capacity_of(empty)):
             wave = empty._replace(first=first, count=min(waves.capacity_of(empty), total - first))
@@ -94,7 +94,7 @@ class Integrator:
         threads = min(waves.capacity_of(wave), _SHADING_THREADS)
         for stage in range(stages_of(plan)):
             if stage or not sample:  # further samples start at the guide surface
-                traversal(stage, wave, coherent=not stage)
+                traversal(stage, wave)
             if plan.can_be_hit or stage + 1 < stages_of(plan):
                 shade(plan, assets, lights, stage, sample, threads, wave, kept, frame.planes)
 
@@ -108,7 +108,7 @@ class Integrator:
             and lighting.bin_powers.any()
         ):
             rays = rays if self._on_processor else _LARGEST_SURVEY
-            lighting.openings = survey(scene, Traversal(scene, self._on_cpu, root), wave, rays)
+            lighting.openings = survey(scene, Traversal(scene, self._on_processor, root), wave, rays)
             lighting.surveyed_with = rays
 
     def _swapped_memory(self, samples: DeviceArray) -> gradient.Memory:

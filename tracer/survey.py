@@ -46,7 +46,7 @@ def survey(scene: Stage, traversal: Traversal, wave: Wave, rays: int) -> DeviceA
         for first in range(0, total, lists.capacity_of(wave)):
             part = wave._replace(first=first, count=min(lists.capacity_of(wave), total - first))
             _aim(points, members, scene.lighting.sky.words, number, part)
-            traversal(1, part, coherent=False)
+            traversal(1, part)
             _count(part, seen)
     rows = np.zeros(int(np.prod(grid[4:])) * FACINGS, np.int32)
     rows[occupied] = len(blind) + np.arange(len(occupied))

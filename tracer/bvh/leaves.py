@@ -10,7 +10,7 @@ from denoise.packing import as_float, as_word, record_of, vec3
 from tracer.bvh import boxes as box_array
 from tracer.bvh.boxes import Box
 from tracer.bvh.build import LEAF, build
-from tracer.bvh.nodes import COMPACT_ROUNDING, END, TRIANGLE, Nodes
+from tracer.bvh.nodes import END, RECORDS, Nodes
 from tracer.geometry.records import SEE_THROUGH, TRAITS_SHIFT, corners
 from tracer.vectors import TINY, cross, largest, pack_pair, signed
 
@@ -18,8 +18,6 @@ _LEAF_SIZE = 4
 _DEEPEST = 40
 _EXTRA_PIECES = 0.3  # of the triangles that may be split
 _MOST_PIECES = 256
-_MOST_BLURRED = 0.1  # of the triangles, whose boxes compact nodes would make half as large again
-_MOST_LOST = 200  # triangles whose boxes they would make many times as large
 
 
 class TriangleTrees:
@@ -39,23 +37,17 @@ class TriangleTrees:
         references[:, 1] = np.arange(self._count) - before[owner]
         self._references, self._boxes = device.upload(references), box_array.allocate(self._count)
         self._write(-1, device.array(ti.math.uvec4, 1))
-        blurred = np.zeros(2, np.int32)
-        _count_blurred(self._boxes, self._count, blurred)
-        self.needs_precision = bool(blurred[0] > _MOST_BLURRED * self._count or blurred[1] > _MOST_LOST)
-        """Whether compact nodes would be too coarse for these triangles."""
         topology = build(self._boxes, np.diff(before[np.cumsum([0, *sizes])]), _LEAF_SIZE, _DEEPEST)
         references = references[topology.order]
         references[topology.runs[:, 1:][topology.children == LEAF] - 1, 3] = 1
         device.write(self._references, 0, references)
         self._topology, self.depth = topology, topology.depth
+        self.records = RECORDS * (len(topology.runs) + self._count)
 
-    def place(self, address: int, layout: int) -> int:
-        """Takes records from `address` up to the one returned. Tree k has its root at `address + layout * k`."""
-        self._leaves = address + layout * len(self._topology.runs)
-        self._nodes = Nodes(
-            self._topology, address, layout, ~(self._leaves + TRIANGLE * np.arange(self._count))
-        )
-        return self._leaves + TRIANGLE * self._count + self._count % 2  # so that compact nodes stay aligned
+    def place(self, address: int) -> None:
+        """Takes `records` records from `address`. Tree k has its root at `address + RECORDS * k`."""
+        self._leaves = address + RECORDS * len(self._topology.runs)
+        self._nodes = Nodes(self._topology, address, ~(self._leaves + RECORDS * np.arange(self._count)))
 
     def fit(self, bvh: DeviceArray) -> None:
         """Writes leaves and nodes for the vertices as they now are."""
@@ -96,17 +88,6 @@ def _prioritize(
         # A shadow ray must meet a see-through triangle once only.
         whole = (triangle[3] >> TRAITS_SHIFT) & SEE_THROUGH
         priorities[k] = ti.select(whole, 0.0, ti.max(waste * largest(size), 0.0) ** (1.0 / 3.0))
-
-
-@kernel
-def _count_blurred(boxes: Records, count: ti.i32, blurred: device.Integers) -> None:
-    for k in range(count):
-        box = box_array.load(boxes, k)
-        size, rounding = largest(box.high - box.low), COMPACT_ROUNDING * largest(abs(box.low))
-        if (size > 0.0) & (size < 4.0 * rounding):
-            blurred[0] += 1
-            if size < 0.25 * rounding:
-                blurred[1] += 1
 
 
 @func
@@ -165,8 +146,8 @@ def _write_leaves(
         box = _piece_box(a, b, c, signed(reference[1]), signed(reference[2]))
         box_array.store(boxes, k, box)
         if address >= 0:
-            at = address + TRIANGLE * k
+            at = address + RECORDS * k
             size = largest(ti.max(abs(b - a), abs(c - a)))
             bvh[at] = record_of(a, reference[0])
             bvh[at + 1] = record_of(b - a, pack_pair(size, 0.0) | triangle[3] >> TRAITS_SHIFT)
-            bvh[at + 2] = record_of(c - a, ti.u32(ti.select(reference[3], END, ~(at + TRIANGLE))))
+            bvh[at + 2] = record_of(c - a, ti.u32(ti.select(reference[3], END, ~(at + RECORDS))))

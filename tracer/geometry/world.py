@@ -96,12 +96,11 @@ class World:
             if trees
         ]
         in_world = np.r_[: self.first_shared, len(rigid_sizes) : len(rigid_sizes) + len(deforming_sizes)]
-        precise = device.start() == "cpu" or any(trees.needs_precision for trees, _ in groups)
-        self.node_layout = size = nodes.PRECISE if precise else nodes.COMPACT
-        address, roots = size * max(len(in_world) + len(self.layout.instances) - 1, 1), [np.zeros(0, np.intp)]
+        address, roots = TopTree.records(len(in_world) + len(self.layout.instances)), [np.zeros(0, np.intp)]
         for trees, count in groups:
-            roots.append(address + size * np.arange(count))
-            address = trees.place(address, size)
+            roots.append(address + nodes.RECORDS * np.arange(count))
+            trees.place(address)
+            address += trees.records
         self.bvh = device.array(ti.math.uvec4, address)
         for trees, _ in groups:
             trees.fit(self.bvh)
@@ -112,7 +111,7 @@ class World:
         members[:, 0] = tree_roots[np.append(in_world, self.first_shared + shape).astype(np.intp)]
         members[len(in_world) :, 1] = 1 + np.arange(len(node))
         depth = max((trees.depth for trees, _ in groups), default=0)
-        self._top = TopTree(members, size, nodes.STACK - 2 - depth)
+        self._top = TopTree(members, 0, nodes.STACK - 2 - depth)
 
         identities = np.zeros((1 + len(node), 4), np.int32)
         identities[1:, 0], identities[1:, 1] = members[len(in_world) :, 0], node

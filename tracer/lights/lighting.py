@@ -25,6 +25,7 @@ from tracer.lights.sky import SUN, Sky
 from tracer.shading.materials import Materials
 
 NO_SUN, DIRECTIONAL_SUN, SKY_SUN = range(3)
+ONLY_SKY, SURFACES = 1, 2
 DIRECTIONALS = 2
 
 _LEAST_FADE = 1e-3  # between a spot's cosines, as KHR_lights_punctual says
@@ -74,9 +75,9 @@ class Lighting:
         return Lights(*arrays, *(general or bool(has) for has in features))
 
     @property
-    def can_be_hit(self) -> bool:
-        """Whether a ray may find light by itself."""
-        return bool(self._emitters.triangles or self.sky.environment)
+    def can_be_hit(self) -> int:
+        """What light a ray may find by itself: 0, ONLY_SKY or SURFACES."""
+        return SURFACES if self._emitters.triangles else ONLY_SKY * bool(self.sky.environment)
 
     def update(
         self, pose: Pose, environment: Environment | None, scale: float, moved: bool, edited: bool

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     specular_bounces: ti.i32
     links: ti.i32  # the most mirror and glass surfaces before the guide surface
     roulette: ti.i32
-    can_be_hit: ti.i32  # whether a ray may find light by itself
+    can_be_hit: ti.i32  # as `Lighting` has it
     moves: ti.i32  # whether anything has moved since the frame before
     layered: Static  # whether there may be glass or a coat
     smooth: Static  # whether there may be a surface that sends a path on without a bounce

@@ -4,7 +4,7 @@ from denoise.compiler import Static, func, ti
 from denoise.packing import as_word, pack_direction, record_of, unpack_direction, uvec4, vec3, vec4
 from tracer import sampler
 from tracer.lights import sampling
-from tracer.lights.lighting import Lights
+from tracer.lights.lighting import ONLY_SKY, Lights
 from tracer.paths import chain, state
 from tracer.paths import wave as lists
 from tracer.paths.plan import Plan, stages_of
@@ -22,8 +22,9 @@ _SIDE_BOOST = 2.0
 _LEAST_REFLECTION = 0.25  # of the transmission's chance
 
 _LEAST_SURVIVAL = 0.15
-_LAST_SURVIVAL = 0.2  # after the last surface a ray can only find light, which light sampling mostly has
-_SURE_DENSITY = 2.0  # unless the lobe is at least this narrow
+# After the last surface a ray can only find light. If that is the sky alone, light sampling mostly has it,
+# unless the lobe is narrow.
+_LAST_SURVIVAL, _SURE_DENSITY = 0.2, 2.0
 _WIDEST_CONE = 0.1  # radians; after a diffuse bounce textures are read at coarse levels
 
 
@@ -115,7 +116,7 @@ def _scatter(
                 state.pack_share(scattering.specular, total),
             )
             chance = survival
-            if last & (plan.roulette != 0):
+            if last & (plan.roulette != 0) & (plan.can_be_hit == ONLY_SKY):
                 chance *= ti.max(saturate(scattering.density / _SURE_DENSITY), _LAST_SURVIVAL)
             density = scattering.density * chances[_SCATTER] * chance
             if task == _BOUNCE:

@@ -4,7 +4,7 @@ It is one kernel, so a surface never goes through memory, and so pixels that are
 through mirrors share their launches with those that already scatter.
 """
 
-from denoise.compiler import Static, func, ti, uneven_kernel
+from denoise.compiler import Static, func, limit_registers, ti, uneven_kernel
 from denoise.device import Records
 from denoise.frame import Planes
 from denoise.packing import as_float, as_word, vec3
@@ -21,7 +21,7 @@ from tracer.shading.surface import NOTHING
 from tracer.vectors import largest
 
 _SKY_DISTANCE = 1e6  # the hit distance of a ray that leaves the scene, in metres
-_BLOCK = 128  # threads; on CUDA two blocks must fit a multiprocessor, so larger ones cap their registers
+_REGISTERS = 168
 
 
 @ti.dataclass
@@ -46,7 +46,7 @@ def shade(
     planes: Planes,
 ) -> None:
     """Fills the lists of the next stage. `kept` receives the first hits that are to be replayed."""
-    ti.loop_config(block_dim=_BLOCK)
+    limit_registers(_REGISTERS)
     for thread in range(threads):
         number = lists.place_of(thread)
         place = Place(lists.path_for(wave, stage, thread, number), stage, thread)

@@ -87,7 +87,7 @@ def path_for(wave: Wave, stage: ti.i32, thread: ti.i32, place: ti.i32) -> ti.i32
 def _claim(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32) -> ti.i32:
     """Counts one up, and gives the count before. Lanes of a warp that come together get consecutive ones."""
     number = 0
-    if ti.static(has_warps()):  # other drivers join a warp's additions by themselves
+    if ti.static(has_warps()):
         lanes = ti.u32(ti.simt.warp.match_any(ti.simt.warp.active_mask(), which))
         before = ti.i32(ti.math.popcnt(lanes & (ti.u32(1) << ti.u32(thread & 31)) - 1))
         if before == 0:
@@ -131,18 +131,21 @@ def rays_for(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
 
 
 @func
-def next_ray(wave: Wave, stage: ti.i32, thread: ti.i32) -> ti.i32:
-    return _claim(wave, stage, _TAKEN, thread)
+def next_ray(wave: Wave, stage: ti.i32, thread: ti.i32, threads: ti.i32, number: ti.i32) -> ti.i32:
+    """After the ray at `number`. Each thread began with the one at its own place."""
+    if ti.static(has_warps()):  # where it is cheap, first come, first served evens out the work
+        number = _claim(wave, stage, _TAKEN, thread)
+    return number + (threads >> _SHARD_BITS)
 
 
 @func
 def ray_entry(wave: Wave, stage: ti.i32, thread: ti.i32, number: ti.i32) -> tuple[ti.i32, ti.u32]:
-    """The address of a shard's ray, or -1 past the last; and SHADOW or 0. The longest rays come first."""
+    """The address of a shard's ray, and SHADOW or 0. The longest rays come first."""
     shard = shard_of(thread)
     paths = _counter(wave, stage, PATH_RAYS, shard)
     lights = paths + _counter(wave, stage, LIGHT_RAYS, shard)
     which = ti.select(number < paths, PATH_RAYS, ti.select(number < lights, LIGHT_RAYS, SUN_RAYS))
-    before, entry = ti.select(number < paths, 0, ti.select(number < lights, paths, lights)), -1
-    if number < lights + _counter(wave, stage, SUN_RAYS, shard):
-        entry = _entry(wave, stage, which, shard, number - before)
-    return entry, ti.u32(ti.select(number < paths, 0, state.SHADOW))
+    before = ti.select(number < paths, 0, ti.select(number < lights, paths, lights))
+    return _entry(wave, stage, which, shard, number - before), ti.u32(
+        ti.select(number < paths, 0, state.SHADOW)
+    )
