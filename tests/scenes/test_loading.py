@@ -41,6 +41,11 @@ def test_a_built_in_scene_is_seeded_small_and_loops_without_a_jump(name):
     assert_allclose(
         scene.pose(0).world_from_node, scene.pose(scene.animation.duration).world_from_node, atol=1e-9
     )
+
+
+@pytest.mark.parametrize("name", ["gallery", "cornell"])
+def test_a_showcase_moves_a_light_and_an_object(name):
+    scene = scenes.load(name)
     moving = [mesh for node in scene.nodes if scene.animated_nodes()[node.index] for mesh in node.meshes]
     assert {any(mesh.material.emission) for mesh in moving} == {True, False}
 
