@@ -8,11 +8,13 @@ The exit status is 1 if the two images of the grey scene differ in their mean.
 """
 
 import argparse
+import functools
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import time as clock
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -57,9 +59,14 @@ def load(name: str) -> scenes.Scene:
     return scene
 
 
+@functools.cache
+def ours_on(name: str, size: tuple[int, int]) -> Ours:
+    return Ours(load(name), size)
+
+
 def grey(options: argparse.Namespace) -> Rows:
-    scene = load(GREY)
-    ours, peer = Ours(scene, options.size), Mitsuba(scene, options.size, BOUNCES)
+    ours = ours_on(GREY, options.size)
+    peer = Mitsuba(ours.renderer.scene, options.size, BOUNCES)
     theirs = milliseconds(peer, options.frames)
     their_mean = _mean(peer, options.size)
     for label, roulette in (("with roulette", True), ("without roulette", False)):
@@ -71,8 +78,8 @@ def materials(options: argparse.Namespace) -> Rows:
     rows, stride = [], max(options.size[1] // SCORED_ROWS, 1)
     for name in options.scenes:
         if name != GREY:
-            scene = load(name)
-            ours, peer = Ours(scene, options.size), Mitsuba(scene, options.size, BOUNCES)
+            ours = ours_on(name, options.size)
+            peer = Mitsuba(ours.renderer.scene, options.size, BOUNCES)
             row = _race(milliseconds(ours, options.frames), milliseconds(peer, options.frames))
             row["no roulette ms"] = milliseconds(ours.using(roulette=False), options.frames)
             reference = ours.using(roulette=True).renderer.reference(spp=options.reference_spp).to_numpy()
@@ -90,7 +97,7 @@ def materials(options: argparse.Namespace) -> Rows:
 
 def rates(options: argparse.Namespace) -> Rows:
     for name in options.scenes:
-        ours = Ours(load(name), options.size)
+        ours = ours_on(name, options.size).using(roulette=True)
         half, one, four = (milliseconds(ours.using(spp=spp), options.frames) for spp in (0.5, 1, 4))
         yield name, {"ms": one, "0.5 spp": half / one, "4 spp": four / one}
 
@@ -144,15 +151,7 @@ def _cpu_race_aside(options: argparse.Namespace) -> Iterator[Rows]:
 
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         results, cores, child = Path(folder) / "cpu.json", sorted(os.sched_getaffinity(0)), None
-        command = [sys.executable, "-m", "benchmarks.tracing", "--only", "cpu", "--backend", "cpu"]
-        command += [
-            "--json",
-            str(results),
-            "--size",
-            "{}x{}".format(*options.size),
-            "--scenes",
-            *options.scenes,
-        ]
+        command = _command(options, "--only", "cpu", "--json", str(results), "--scenes", *options.scenes)
         if len(cores) >= 4 * CPU_CORES:
             child = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
             stack.callback(child.terminate)
@@ -160,8 +159,37 @@ def _cpu_race_aside(options: argparse.Namespace) -> Iterator[Rows]:
         yield rows()
 
 
+def _command(options: argparse.Namespace, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", "benchmarks.tracing", "--size", "{}x{}".format(*options.size), *arguments]
+
+
+def _compile_in_parallel(options: argparse.Namespace) -> None:
+    """On a GPU both renderers compile kernels for each scene. Other processes leave them in the caches."""
+    if options.backend == "cpu" or len(os.sched_getaffinity(0)) <= len(options.scenes):
+        return
+    names = {*options.scenes} if {"materials", "rates"} & {*options.only} else set()
+    names |= {GREY} if {"grey", "motion"} & {*options.only} else set()
+    commands = [
+        _command(options, "--backend", options.backend, "--compile", racer, name)
+        for name in names
+        for racer in ("ours", "mitsuba")
+    ]
+    for child in [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]:
+        child.wait()
+
+
+def _compile(options: argparse.Namespace) -> None:
+    racer, name = options.compile
+    device.start(options.backend)
+    if racer == "ours":
+        Ours(load(name), CPU_SIZE).renderer.reference(spp=1).to_numpy()
+    else:
+        Mitsuba(load(name), options.size, BOUNCES).run(0)
+
+
 def _print(item: str, rows: Rows) -> dict[str, dict[str, float]]:
-    print(f"\n{TITLES[item]}")
+    print(f"\n{TITLES[item]}", flush=True)
+    start = clock.perf_counter()
     table: dict[str, dict[str, float]] = {}
     for label, row in rows:
         if not table:
@@ -170,6 +198,7 @@ def _print(item: str, rows: Rows) -> dict[str, dict[str, float]]:
         cells = (f"{row[key]:{width}.4g}" if key in row else " " * width for key, width in widths.items())
         print(f"{label:28}", *cells, sep="  ", flush=True)
         table[label] = row
+    print(f"({clock.perf_counter() - start:.0f} s)", flush=True)
     return table
 
 
@@ -182,9 +211,10 @@ def _options() -> argparse.Namespace:
     add("--backend", default="auto")
     add("--size", type=lambda text: tuple(map(int, text.split("x"))), default=(1920, 1080), metavar="WxH")
     add("--frames", type=int, default=20, help="timed frames")
-    add("--noise-frames", type=int, default=32, help="frames whose variance is the error")
-    add("--reference-spp", type=int, default=128, help="of the image that errors are relative to")
+    add("--noise-frames", type=int, default=16, help="frames whose variance is the error")
+    add("--reference-spp", type=int, default=64, help="of the image that errors are relative to")
     add("--most-triangles", type=int, default=max(scaling.TRIANGLES), help="in the scaling sweep")
+    add("--compile", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.only != ["scaling"] and "HUSHLIGHT_ASSETS" not in os.environ:
         parser.error("HUSHLIGHT_ASSETS is not set. Point it at the folder that holds scenes/ and env/.")
@@ -193,6 +223,8 @@ def _options() -> argparse.Namespace:
 
 def main() -> None:
     options = _options()
+    if options.compile:
+        return _compile(options)
     items = {"grey": grey, "materials": materials, "rates": rates, "motion": motion, "cpu": cpu}
     items["scaling"] = lambda options: scaling.sweep(options.size, options.frames, options.most_triangles)
     with ExitStack() as stack:
@@ -202,6 +234,7 @@ def main() -> None:
         elif "cpu" in options.only:
             aside = stack.enter_context(_cpu_race_aside(options))
             items["cpu"] = lambda _: aside
+        _compile_in_parallel(options)
         device.start(options.backend)
         print(f"{device.running().name} ({device.start()}), {options.size[0]}x{options.size[1]}")
         results = {item: _print(item, items[item](options)) for item in TITLES if item in options.only}

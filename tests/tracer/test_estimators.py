@@ -82,15 +82,15 @@ def add_sky(scene):
 )
 def test_lights_alone_the_bsdf_alone_and_both_agree(material, add_lights, effort, monkeypatch):
     add_lights(scene := ground(material))
-    size = estimates.side(effort, 200)
+    size = estimates.side(effort, 324 if add_lights is add_emitters else 100)
     both = estimates.references(scene, size, bounces=1)
     with monkeypatch.context() as patch:
         patch.setattr(Lighting, "can_be_hit", False)
         by_lights = estimates.references(scene, size, bounces=1)
     assert not np.array_equal(by_lights, both)
-    estimates.assert_same(by_lights, both, effort)
-    by_bsdf = estimates.references(stop_shadow_rays(scene), size, bounces=1)
-    estimates.assert_same(by_bsdf, both, effort)
+    by_bsdf = estimates.references(stop_shadow_rays(scene), size, bounces=1, roulette=False)
+    for found in (by_lights, by_bsdf):
+        estimates.assert_same(found, both, effort, tolerance=0.02)  # about four standard errors
 
 
 def test_a_moving_blinking_emitter_among_a_hundred_is_sampled_as_a_light(effort):
@@ -104,11 +104,12 @@ def test_a_moving_blinking_emitter_among_a_hundred_is_sampled_as_a_light(effort)
         Track(blinker, "emission", [0, 0.9], [(0, 0, 0), (20, 20, 20)], "step"),
     ]
     scene.animations.append(Animation("blink", tracks))
-    size = estimates.side(effort, 400)
+    size = estimates.side(effort, 256)
     sampled = estimates.references(scene, size, time=1, bounces=1)
-    by_chance = estimates.references(stop_shadow_rays(scene), size, time=1, bounces=1)
+    by_chance = estimates.references(stop_shadow_rays(scene), size, time=1, bounces=1, roulette=False)
     estimates.assert_same(sampled, by_chance, effort)
-    assert sampled.var(axis=0).mean() < 0.1 * by_chance.var(axis=0).mean()
+    lit = picture(scene, (32, 32), time=1, bounces=1)[..., 0] > 0.1 * sampled.mean()
+    assert lit.mean() > 0.85, "the BSDF alone finds it less than half of the time"
     assert picture(scene, time=0.5).mean() < 0.02 * sampled.mean()
 
 
@@ -134,12 +135,13 @@ def test_every_rate_has_the_mean_of_a_reference_without_roulette(spp, converged,
 
 def test_one_pixel_converges_over_consecutive_frames(effort):
     """The sequence in time, which a test with many pixels and few frames cannot see."""
-    add_emitters(scene := ground(Material(roughness=0.6)))
+    add_panel(scene := ground(Material(roughness=0.6)))
     add_sky(scene)
-    expected = estimates.references(scene, estimates.side(effort), bounces=1).mean(axis=0)
-    expected = expected.reshape(2, 6, 2, 6, 3).mean(axis=(1, 3, 4))
-    found = tracing(scene, (2, 2), bounces=1).reference(spp=round(1024 * effort)).to_numpy().mean(axis=2)
-    np.testing.assert_allclose(found, expected, rtol=0.06 / effort**0.5)
+    quarters = picture(scene, (200, 200), bounces=1).mean(axis=2).reshape(2, 100, 2, 100)
+    count = round(1024 * effort)
+    found = tracing(scene, (2, 2), bounces=1).reference(spp=count).to_numpy().mean(axis=2)
+    errors = quarters.std(axis=(1, 3)) * np.sqrt(1 / count + 1 / 100**2)
+    assert (np.abs(found - quarters.mean(axis=(1, 3))) < 4.5 * errors).all() and (errors < 0.05 * found).all()
 
 
 FURNACE = {

@@ -93,7 +93,8 @@ def test_light_goes_to_the_signal_that_names_it():
         scene = facing(shapes.box((6, 6, 8), material))
         scene.add(light=Light(), translation=(0, 0, 1))
         frame = tracing(scene, bounces=bounces).trace()
-        return [name for name in SIGNALS if frame[name].to_numpy().any()]
+        rounding = 1e-6 * frame.noisy.to_numpy()  # of a path's specular share
+        return [name for name in SIGNALS if (frame[name].to_numpy() > rounding).any()]
 
     assert signals(lambert(), 1) == ["direct_diffuse"]
     assert signals(lambert(), 2) == ["direct_diffuse", "indirect_diffuse"]

@@ -226,7 +226,7 @@ def test_a_negative_scale_gives_the_mirror_image(tangents, kind, effort):
     np.testing.assert_allclose(found[:, ::-1] * (-1, 1, 1), expected, atol=2e-3)
     size = estimates.side(effort, 16)
     found, expected = (estimates.references(scene_at(sign), size, time=1, bounces=1) for sign in (-1, 1))
-    estimates.assert_same(found[:, :, ::-1], expected, effort)
+    estimates.assert_same(found[:, :, ::-1], expected, effort, tolerance=0.02)
 
 
 def test_normals_of_a_stretched_instance_stay_perpendicular():

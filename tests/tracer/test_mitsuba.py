@@ -77,7 +77,7 @@ def test_bounces_count_as_in_mitsuba(bounces, effort):
 )
 def test_smooth_materials(ball, add_light, effort):
     add_light(scene := corner(ball))
-    compare(scene, ALL_BOUNCES, effort, samples=144)
+    compare(scene, ALL_BOUNCES, effort, samples=196)
 
 
 def test_metal_of_low_roughness(effort):
