@@ -18,7 +18,7 @@ from tracer.display import meter
 from tracer.integrator import Integrator
 from tracer.paths import camera as cameras
 from tracer.settings import TraceSettings, checked_size
-from tracer.stage import Stage
+from tracer.stage import Change, Stage
 
 CameraChoice = Camera | str | int | None
 """A camera, the name or index of one of the scene's, or None for the scene's own choice."""
@@ -98,7 +98,8 @@ class Renderer:
         frame, settings = self.frame, self.settings
         with self._timed("scene"):
             cut = cut or self._pose is None
-            changed = self._stage.show(time, None if cut else self._pose, settings.light_scale)
+            change = self._stage.show(time, None if cut else self._pose, settings.light_scale)
+            change = max(change, self._unseen) if settings == self._traced_with else Change.APPEARANCE
             chosen = self._camera(camera)
             view = self._view(chosen)
             frame.index = self._next_index if index is None else index
@@ -108,14 +109,17 @@ class Renderer:
                 cut,
                 sampler.jitter(frame.index % 2**32, settings.seed),
             )
-            frame.scene_changed = changed or self._disturbed or settings != self._traced_with
+            frame.scene_changed, frame.emission_changed = (
+                change >= Change.LIGHTING,
+                change >= Change.APPEARANCE,
+            )
             self._aim(frame, before, chosen.near)
         with self._timed("trace"):
             self._integrator.trace(frame, settings, _FOOTPRINT)
         if cut:
             frame.pre_exposure = meter(self._noisy(frame))
         self._pose, self._next_index = self._stage.pose, frame.index + 1
-        self._disturbed, self._traced_with = False, settings
+        self._unseen, self._traced_with = Change.NOTHING, settings
         return frame
 
     def reference(
@@ -138,7 +142,7 @@ class Renderer:
             self.settings, spp=1, seed=self.settings.seed if seed is None else seed
         )
         settings = dataclasses.replace(settings, seed=settings.seed ^ _REFERENCE_SALT)
-        self._disturbed |= self._stage.show(time, None, settings.light_scale)
+        self._unseen = max(self._unseen, self._stage.show(time, None, settings.light_scale))
         chosen, frame, image = self._camera(camera), Frame(self.size), Image(self.size)
         frame.view = frame.previous_view = self._view(chosen)
         for frame.index in range(spp):
@@ -159,7 +163,7 @@ class Renderer:
             self.frame, self._allocated = Frame(self.size, self._first_hit), self.size
             self._integrator = Integrator(self._stage, self.size)
             self._pose: Pose | None = None
-            self._disturbed, self._traced_with = True, self.settings
+            self._unseen, self._traced_with = Change.APPEARANCE, self.settings
         if self._wants_gradient != (self.frame.gradient_samples is not None):
             self.frame.gradient_samples = (
                 device.array(vec4, strata(self.size)) if self._wants_gradient else None

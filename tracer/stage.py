@@ -1,5 +1,6 @@
 """A scene on the device, kept in step with its animation and with the user's edits."""
 
+import enum
 import functools
 import operator
 
@@ -14,35 +15,43 @@ from tracer.lights.lighting import Lighting
 from tracer.shading.materials import Assets, Materials
 
 
+class Change(enum.IntEnum):
+    """Each includes those before it."""
+
+    NOTHING = 0
+    LIGHTING = 1  # something has moved, or a lamp has changed
+    APPEARANCE = 2  # what emits may look different
+
+
 class Stage:
     """Everything is built for time 0, so a frame does not depend on which frames came before it."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
+        self._backdrop = scene.environment, 1.0
         self._build(scene.pose(0.0), np.zeros(0, bool))
 
     @property
     def assets(self) -> Assets:
         return self.world.assets(self.materials)
 
-    def show(self, time: float, previous: Pose | None, light_scale: float) -> bool:
-        """Moves to `time`, with motion since `previous`. Tells whether anything differs from the last call."""
-        pose, changed = self.scene.pose(time), False
-        edited = self._edits != scenes.edit_count()
-        self._edits = scenes.edit_count()
-        if edited:
-            changed = self.materials.update()
+    def show(self, time: float, previous: Pose | None, light_scale: float) -> Change:
+        """Moves to `time`, with motion since `previous`. Tells what differs from the last call."""
+        pose, edits = self.scene.pose(time), scenes.edit_count()
+        edited, self._edits = edits != self._edits, edits
+        appearance = self.materials.update() if edited else False
         moving = self._outgrown(pose)
         if moving is not None:
             self._build(pose, moving)
-            changed = True
         if previous is None or len(previous.world_from_node) != len(pose.world_from_node):
             previous = pose
         moved, self.pose = not same_pose(pose, self.pose), pose
         self.world.follow(pose, previous)
-        return (
-            self.lighting.update(pose, self.scene.environment, light_scale, moved, edited) | moved | changed
-        )
+        backdrop = self.scene.environment, light_scale
+        appearance |= moving is not None or backdrop != self._backdrop
+        self._backdrop = backdrop
+        lit = self.lighting.update(pose, self.scene.environment, light_scale, moved, edited)
+        return Change.APPEARANCE if appearance else Change.LIGHTING if lit or moved else Change.NOTHING
 
     def _outgrown(self, pose: Pose) -> NDArray[np.bool_] | None:
         """If the device's geometry no longer fits the scene: the nodes to treat as moving from now on."""
