@@ -106,10 +106,10 @@ def test_a_moving_blinking_emitter_among_a_hundred_is_sampled_as_a_light(effort)
     scene.animations.append(Animation("blink", tracks))
     size = estimates.side(effort, 256)
     sampled = estimates.references(scene, size, time=1, bounces=1)
-    by_chance = estimates.references(stop_shadow_rays(scene), size, time=1, bounces=1, roulette=False)
-    estimates.assert_same(sampled, by_chance, effort)
     lit = picture(scene, (32, 32), time=1, bounces=1)[..., 0] > 0.1 * sampled.mean()
     assert lit.mean() > 0.85, "the BSDF alone finds it less than half of the time"
+    by_chance = estimates.references(stop_shadow_rays(scene), size, time=1, bounces=1, roulette=False)
+    estimates.assert_same(sampled, by_chance, effort)
     assert picture(scene, time=0.5).mean() < 0.02 * sampled.mean()
 
 
