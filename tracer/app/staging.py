@@ -28,6 +28,7 @@ GROUND_SIDE = 60  # in diagonals of the scene: far enough that its edge reads as
 class Shot:
     """A scene, and how it is looked at."""
 
+    source: str  # the built-in name or the path
     scene: scenes.Scene
     camera: str | int | None  # one of the scene's own, unless there is a `path`
     path: cameras.CameraPath | None
@@ -61,7 +62,7 @@ def open_shot(name: str, options: Options) -> Shot:
         if not scene.cameras:  # framed now, or the floor would be framed too
             scene.add(camera=first)
         _add_ground(scene)
-    return Shot(scene, camera, path, environment)
+    return Shot(name, scene, camera, path, environment)
 
 
 def adjusted(environment: scenes.Environment | None, chosen: SceneSettings) -> scenes.Environment | None:

@@ -9,6 +9,7 @@ import pytest
 import scenes
 from denoise import compiler
 from denoise.errors import UsageError
+from tracer.app import staging
 from tracer.app.options import Options
 from tracer.app.viewer import guide_check, navigation, views
 from tracer.app.viewer.inspection import GUIDE_CHECK, RESULT
@@ -21,7 +22,8 @@ SIZE = (48, 48)
 
 @pytest.fixture
 def session(backend):
-    return Session("cornell", Options({"size": "48x48", "denoiser": "none", "exposure": 1.0}))
+    options = Options({"size": "48x48", "denoiser": "none", "exposure": 1.0})
+    return Session(staging.open_shot("cornell", options), options)
 
 
 def shown(session, frames=1, seconds=1 / 60):

@@ -3,10 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
-from denoise import catalog, device
+from denoise import catalog, compiler, device
 from denoise.errors import UsageError
 from denoise.frame import Frame
 from scenes import SceneError
@@ -28,60 +27,55 @@ PER_SCENE = ("camera", "animation")
 
 
 class Application:
-    def __init__(self, window: Window, session: Session) -> None:
-        self.window, self.session = window, session
+    session: Session
+    picture: Rgba
+
+    def __init__(self, window: Window, options: Options) -> None:
+        self.window, self._options = window, options
         on_cpu = device.running().kind in ("processor", "software")
         self.default_fps = 12.0 if on_cpu else 60.0
         self.pacer = Pacer(min(1.0, CPU_START_HEIGHT / window.pixels[1]) if on_cpu else 1.0)
         self.capture: capture.Capture | None = None
-        self.picture: Rgba | None = None
         self.show_panels, self.show_keys, self.show_magnifier = True, False, False
         self.frame_seconds = self.render_seconds = 0.0
         """Smoothed, for reading."""
-        self.busy = ""
-        """What the window waits for."""
         self.notice, self.notice_until = "", 0.0
-        self.own_denoisers = {session.options[DenoiserChoice].denoiser} - set(catalog.NAMES)
+        self.own_denoisers = {options[DenoiserChoice].denoiser} - set(catalog.NAMES)
         self.last_input = time.monotonic()
 
-        self._jobs: list[tuple[str, Callable[[], object]]] = []
-        self._compiled: set[tuple[str, str]] = set()
+        self._jobs: list[tuple[str, Callable[[], None]]] = []
+        self._doing, self._kernels = "Getting ready", 0
+        self._uncompiled = [name for name in AHEAD if name != options[DenoiserChoice].denoiser]
         self._step = 0.0
 
-    def run(self, draw: Callable[[float], None]) -> None:
+    def run(self, shot: staging.Shot, draw: Callable[[float], None]) -> None:
         """Until the window closes. `draw` lays out the interface and acts on input, given the time step."""
-        self._jobs.append((f"Compiling kernels for {self.session.scene.name}", self._first_picture))
+        compiler.observers.append(self._compiling)
         try:
+            self.session = Session(shot, self._options)
+            self._first_picture()
             while self.window.is_open():
+                self._doing, self._kernels = "Getting ready", 0
                 start = time.perf_counter()
-                job = self._jobs.pop(0) if self._jobs else None
-                rendering = 0.0 if job else self._render()
-                self.busy = job[0] if job else ""
+                rendering = self._render()
                 title = f"{self.session.scene.name} - {self.session.denoiser.name} - Hushlight"
                 self.window.set_title(console.plain(title))
-                # Taichi holds the interpreter while it compiles, so the notice must be on screen before.
-                # A new panel needs a second frame to find its size.
-                for _ in range(2 if job else 1):
-                    with self.window.frame():
-                        draw(0.0 if job else self._step)
-                if job:
-                    with self.reporting():
-                        job[1]()
-                else:
+                with self.window.frame():
+                    draw(self._step)
+                if not self._kernels:
                     self._keep_pace(start, rendering)
-                    self._compile_ahead()
+                self._work()
         finally:
+            compiler.observers.remove(self._compiling)
             if self.capture:
                 self.toggle_recording()
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """A mistake becomes a notice, and the viewer goes on. Before the first picture, it is fatal."""
+        """A mistake becomes a notice, and the viewer goes on."""
         try:
             yield
         except (UsageError, SceneError) as error:
-            if self.picture is None:
-                raise
             self.tell(str(error))
 
     def tell(self, message: str) -> None:
@@ -89,45 +83,32 @@ class Application:
         console.say(message)
 
     def change(self, **values: object) -> None:
-        """Changes settings for the next frame. Kernels that this needs are compiled first, with a notice."""
         with self.reporting():
-            options = self.session.options.replaced(**values)
-            if key := self._uncompiled(options):
-                self._jobs.append((f"Compiling {key[0]}", lambda: self._switch_slowly(key, values)))
-            else:
-                self.session.change(**values)
+            self.session.change(**values)
 
     def split(self, right: str | None) -> None:
-        if right and (key := self._uncompiled(self.session.options.replaced(denoiser=right))):
-            self._jobs.append((f"Compiling {right}", lambda: self._compile(*key)))
-            self._jobs.append((f"Compiling {right}", lambda: self.session.split(right)))
-        else:
-            with self.reporting():
-                self.session.split(right)
+        with self.reporting():
+            self.session.split(right)
 
     def open(self, name: str) -> None:
         """Loads another scene, or an environment map. If that fails, the present one goes on."""
         if Path(name).suffix.lower() in (".hdr", ".exr"):
-            self.relight(name)
+            self._jobs.append((f"Loading {Path(name).name}", lambda: self.session.change(env=name)))
         else:
             self._jobs.append((f"Loading {Path(name).name}", lambda: self._replace_session(name)))
 
-    def relight(self, environment: str) -> None:
-        self._jobs.append((f"Loading {Path(environment).name}", lambda: self._relight(environment)))
-
     def save_picture(self) -> None:
-        if self.picture is not None:
-            with self.reporting():
-                path = files.unused(self.session.scene.name, ".png")
-                encoding.write_png(path, self.picture)
-                self.tell(f"Saved {path}.")
+        with self.reporting():
+            path = files.unused(self.session.scene.name, ".png")
+            encoding.write_png(path, self.picture)
+            self.tell(f"Saved {path}.")
 
     def toggle_recording(self) -> None:
         running, self.capture = self.capture, None
         with self.reporting():
             if running:
                 self.tell(running.finish())
-            elif self.picture is not None:
+            else:
                 self.capture = capture.Capture(self.session, self.window.pixels)
 
     def _size(self) -> tuple[int, int]:
@@ -136,18 +117,15 @@ class Application:
     def _render(self) -> float:
         """Puts the next picture behind the interface, and returns the seconds that rendering took."""
         start = time.perf_counter()
-        try:
-            picture = (
-                self.capture.advance(self._step)
-                if self.capture
-                else self.session.advance(self._step, self._size())
-            )
-        except BrokenPipeError:
-            self.toggle_recording()  # says why the encoder stopped
-            return time.perf_counter() - start
+        if self.capture:
+            try:
+                self.picture = self.capture.advance(self._step)
+            except BrokenPipeError:
+                self.toggle_recording()  # says why the encoder stopped
+        else:
+            self.picture = self.session.advance(self._step, self._size())
         seconds = time.perf_counter() - start
-        self.picture = picture
-        self.window.show(picture)
+        self.window.show(self.picture)
         if self.capture and self.capture.frames >= capture.MOST_SECONDS * capture.FPS:
             self.toggle_recording()
         return seconds
@@ -164,54 +142,46 @@ class Application:
         if not (chosen.scale or self.capture or self.session.converging):
             self.pacer.observe(rendering, whole, chosen.target_fps or self.default_fps, self.window.pixels[1])
 
+    def _work(self) -> None:
+        """Does what was asked for and takes long; or, while the user is idle, compiles a denoiser."""
+        idle = not self.capture and time.monotonic() > self.last_input + IDLE_SECONDS
+        if idle and self._uncompiled and not self._jobs:
+            name = self._uncompiled.pop(0)
+            self._jobs.append(
+                (f"Preparing {name}, with {len(self._uncompiled)} to go", lambda: self._compile(name))
+            )
+        while self._jobs:
+            self._doing, job = self._jobs.pop(0)
+            self.window.waiting(console.plain(self._doing))
+            with self.reporting():
+                job()
+
+    def _compiling(self, kernel: str) -> None:
+        """Taichi holds the interpreter while it compiles, so no thread could keep the window alive."""
+        self._kernels += 1
+        self.window.waiting(
+            console.plain(self._doing), f"Compiling kernel {self._kernels}. Only the first time is slow."
+        )
+
     def _first_picture(self) -> None:
         self._render()
-        assert self.picture is not None
-        self._compiled.add(self._key(self.session.options))
+        self.last_input = time.monotonic()
         if hint := staging.black_hint(self.picture, self.session.options):
             self.tell(hint)
 
     def _replace_session(self, name: str) -> None:
         kept = {key: value for key, value in self.session.options.values.items() if key not in PER_SCENE}
-        session = Session(name, Options(kept))
-        session.advance(0, self._size())
+        session = Session(staging.open_shot(name, Options(kept)), Options(kept))
+        session.advance(0, self._size())  # so that a scene too large for the device fails before the swap
         if self.capture:
             self.toggle_recording()
         self.session = session
         self._first_picture()
 
-    def _relight(self, name: str) -> None:
-        self.session.change(env=name)
-        self._render()  # a scene that had no environment needs other kernels
-
-    def _switch_slowly(self, key: tuple[str, str], values: dict[str, object]) -> None:
-        self._compile(*key)
-        self.session.change(**values)
-        self._render()  # the tracer may have a pass to compile for it
-
-    def _key(self, options: Options) -> tuple[str, str]:
-        return options[DenoiserChoice].denoiser, options[catalog.DenoiserSettings].quality
-
-    def _uncompiled(self, options: Options) -> tuple[str, str] | None:
-        return None if self._key(options) in self._compiled else self._key(options)
-
-    def _compile(self, name: str, quality: str) -> None:
+    def _compile(self, name: str) -> None:
         """Sizes never recompile, so a tiny frame does it."""
-        settings = asdict(self.session.options[catalog.DenoiserSettings]) | {"quality": quality}
-        denoiser = catalog.create(name, **settings)
+        denoiser = staging.create_denoiser(self.session.options.replaced(denoiser=name))
         frame = Frame((16, 16), gradient="gradient" in denoiser.requires)
         frame.view = frame.previous_view = self.session.renderer.frame.view
         for frame.cut in (True, False):
             denoiser(frame)
-        self._compiled.add((name, quality))
-
-    def _compile_ahead(self) -> None:
-        if self.capture or self._jobs or time.monotonic() < self.last_input + IDLE_SECONDS:
-            return
-        quality = self.session.options[catalog.DenoiserSettings].quality
-        waiting = [name for name in AHEAD if (name, quality) not in self._compiled]
-        if waiting:
-            progress = f"{len(AHEAD) - len(waiting) + 1} of {len(AHEAD)}"
-            self._jobs.append(
-                (f"Compiling {waiting[0]} ({progress})", lambda: self._compile(waiting[0], quality))
-            )

@@ -64,7 +64,11 @@ class Capture:
             "camera",
             *(f.name for group in (DeviceSettings, ViewerSettings, ClipSettings) for f in fields(group)),
         }
-        values = {"scene": session.source, **session.options.values, "exposure": session.display.exposure}
+        values = {
+            "scene": session.shot.source,
+            **session.options.values,
+            "exposure": session.display.exposure,
+        }
         values = {
             k: v for k, v in values.items() if k == "scene" or (k not in local and v != FIELDS[k].default)
         }

@@ -59,8 +59,6 @@ class Controls:
         application, io = self.application, imgui.get_io()
         while application.window.dropped:
             application.open(application.window.dropped.pop(0))
-        if application.picture is None:
-            return
         if self._measured is not application.session:
             self._measured, self._camera = application.session, 0
             self._measure()
@@ -105,7 +103,7 @@ class Controls:
         actions: dict[imgui.Key, Callable[[], object]] = {
             Key.f: self.frame_scene,
             Key.c: lambda: self.choose_camera(self._camera + (session.flown is None)),
-            Key.x: lambda: application.split(None if session.pair else "none"),
+            Key.x: lambda: application.split(None if session.right else "none"),
             Key.v: lambda: self._next_view(-1 if io.key_shift else 1),
             Key.g: lambda: setattr(
                 inspection, "name", RESULT if inspection.name == GUIDE_CHECK else GUIDE_CHECK

@@ -7,17 +7,16 @@ from tracer.app.viewer.application import Application
 from tracer.app.viewer.controls import Controls
 from tracer.app.viewer.overlays import Overlays
 from tracer.app.viewer.panels import Panels
-from tracer.app.viewer.session import Session
 from tracer.app.viewer.window import Window
 
 
 def run(options: Options, scene: str) -> None:
     staging.start_device(options)
-    session = Session(scene, options)
-    with Window(options[SizeSettings].pixels, console.plain(f"{session.scene.name} - Hushlight")) as window:
+    staging.create_denoiser(options)  # mistakes are found before a window opens
+    shot = staging.open_shot(scene, options)
+    with Window(options[SizeSettings].pixels, console.plain(f"{shot.scene.name} - Hushlight")) as window:
         staging.announce()
-        application = Application(window, session)
-        del session  # opening another scene frees this one
+        application = Application(window, options)
         controls, overlays = Controls(application), Overlays(application)
         panels = Panels(application, controls)
 
@@ -26,4 +25,4 @@ def run(options: Options, scene: str) -> None:
             panels.draw()
             overlays.draw()
 
-        application.run(draw)
+        application.run(shot, draw)

@@ -74,20 +74,17 @@ class Overlays:
             if application.show_panels:
                 with plate("legend", (screen.x - em(0.6), screen.y - em(3.4)), (1, 1)):
                     self._legend()
-        elif session.pair:
-            self._split(session.pair.left.name, session.pair.right.name)
+        elif session.right:
+            self._split(session.denoiser.name, session.right.name)
         if application.show_magnifier and not imgui.get_io().want_capture_mouse:
             self._magnifier()
         if application.show_keys:
             with plate("keys", (screen.x / 2, screen.y / 2), (0.5, 0.5)):
                 rows("keys", controls.HELP.items())
-        if application.busy or time.monotonic() < application.notice_until:
-            alone = application.picture is None
-            with plate("notice", (screen.x / 2, screen.y / 2 if alone else em(2.6)), (0.5, 0)):
+        if time.monotonic() < application.notice_until:
+            with plate("notice", (screen.x / 2, em(2.6)), (0.5, 0)):
                 imgui.push_text_wrap_pos(min(em(44), 0.8 * screen.x))
-                text(f"{application.busy}..." if application.busy else application.notice)
-                if alone:
-                    text("This is slow only the first time.", dim=True)
+                text(application.notice)
                 imgui.pop_text_wrap_pos()
 
     def _split(self, left: str, right: str) -> None:
@@ -139,7 +136,7 @@ class Overlays:
         session, picture, io = self.application.session, self.application.picture, imgui.get_io()
         across, down = io.mouse_pos.x / io.display_size.x, io.mouse_pos.y / io.display_size.y
         frame, image = session.renderer.frame, session.image
-        if picture is None or image is None or not (0 <= across < 1 and 0 <= down < 1):
+        if image is None or not (0 <= across < 1 and 0 <= down < 1):
             return
         column, row = int(across * image.size[0]), int(down * image.size[1])
         pivot = int(across > 0.6), int(down > 0.5)
@@ -147,8 +144,8 @@ class Overlays:
         with plate("magnifier", place, pivot):
             _enlarged(picture, column, row)
             imgui.same_line()
-            if session.pair and across >= session.divider:
-                image = session.pair.image
+            if session.right_image and across >= session.divider:
+                image = session.right_image
             values = {"pixel": np.array([column, row]), "radiance": self._probe.color(image, column, row)}
             pixel, viewed = self._probe.frame(frame, column, row), session.inspection.name
             values |= {name: pixel[name].to_numpy() for name in (*PROBED, viewed) if name in pixel.channels}

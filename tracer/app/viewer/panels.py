@@ -36,7 +36,7 @@ class Panels:
     def draw(self) -> None:
         application = self.application
         application.session.renderer.profile = False  # it slows the frame, so only an open plot asks for it
-        if application.show_panels and application.picture is not None:
+        if application.show_panels:
             with application.reporting():
                 self._pick()
             self._menu_bar()
@@ -58,8 +58,9 @@ class Panels:
                 imgui.end_menu()
         application.show_keys = imgui.menu_item("Keys (F1)", "", False)[0] != application.show_keys
         width, height = session.renderer.size
-        rate = 1 / (application.frame_seconds or 1)
-        status = f"{width} x {height}     {1e3 * application.render_seconds:.1f} ms     {rate:.{int(rate < 10)}f} fps"
+        fps = 1 / (application.frame_seconds or 1)
+        rate = f"{fps:.1f}" if fps < 10 else f"{fps:.0f}"
+        status = f"{width} x {height}     {1e3 * application.render_seconds:.1f} ms     {rate} fps"
         if session.score:
             status = "{:.1f} dB against {} frames of reference     ".format(*session.score) + status
         right = imgui.get_io().display_size.x - imgui.calc_text_size(status).x - em(0.8)
@@ -79,7 +80,7 @@ class Panels:
             imgui.close_current_popup()
         imgui.separator()
         for name in scenes.BUILTIN:
-            if imgui.menu_item(name, "", name == application.session.source)[0]:
+            if imgui.menu_item(name, "", name == application.session.shot.source)[0]:
                 application.open(name)
         imgui.separator()
         if imgui.menu_item("Save the picture", "F12", False)[0]:
@@ -138,7 +139,7 @@ class Panels:
                 "Environment", current, {"sky": "sky", "1,1,1": "white", "none": "none"}
             )
             if changed:
-                application.relight(chosen)
+                application.change(env=chosen)
             self._edit("env_strength", "env_rotation")
         if imgui.collapsing_header("Edit"):
             with application.reporting():
@@ -160,9 +161,7 @@ class Panels:
             application.change(denoiser=chosen)
         self._edit(*(declared.name for declared in fields(catalog.DenoiserSettings)))
         sides = {"": "nothing", **names, **SIDE_NAMES}
-        changed, chosen = widgets.choose(
-            "Split against", session.pair.right.name if session.pair else "", sides
-        )
+        changed, chosen = widgets.choose("Split against", session.right.name if session.right else "", sides)
         if changed:
             application.split(chosen)
 

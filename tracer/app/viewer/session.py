@@ -10,7 +10,6 @@ import numpy as np
 import scenes
 from denoise import catalog, metrics
 from denoise.denoiser import Denoiser
-from denoise.frame import Frame
 from denoise.image import Image
 from tracer.app import staging
 from tracer.app.encoding import Rgba
@@ -26,30 +25,10 @@ LEAST_REFERENCE_FRAMES = 16  # fewer say more about the reference's noise than a
 PLOTTED_FRAMES = 120
 
 
-class Pair(Denoiser):
-    """Two denoisers on the same frame. It returns the left one's image and keeps the right one's."""
-
-    def __init__(self, left: Denoiser, right: Denoiser) -> None:
-        super().__init__(left.settings)
-        self.left, self.right = left, right
-        self.name, self.requires = left.name, left.requires | right.requires
-
-    def allocate(self, size: tuple[int, int]) -> None:
-        """The two have their own buffers."""
-
-    def denoise(self, frame: Frame, cut: bool) -> Image:
-        if cut:
-            self.left.reset()
-            self.right.reset()
-        self.image = self.right(frame)
-        return self.left(frame)
-
-
 class Session:
-    def __init__(self, name: str, options: Options) -> None:
-        self.source, self.options = name, options
+    def __init__(self, shot: staging.Shot, options: Options) -> None:
+        self.shot, self.options = shot, options
         self.denoiser = staging.create_denoiser(options)
-        self.shot = staging.open_shot(name, options)
         self.renderer = staging.create_renderer(self.shot, options, self.denoiser)
         self.display = Display(options[DisplaySettings])
         self.inspection = Inspection()
@@ -57,13 +36,15 @@ class Session:
         self.time, self.playing = 0.0, True
         self.flown: scenes.Camera | None = None
         """The user's camera. Without one, the view follows the scene's."""
-        self.pair: Pair | None = None
+        self.right: Denoiser | None = None
+        """The denoiser on the right of a split. It is given the same frames."""
         self.divider = 0.5
-        """Where the right side of the `pair` begins, as a share of the width."""
+        """Where the right side begins, as a share of the width."""
         self.score: tuple[float, int] | None = None
         """While paused: PSNR against the reference, and the frames that the reference holds."""
         self.stage_times: deque[dict[str, float]] = deque(maxlen=PLOTTED_FRAMES)
         self.image: Image | None = None
+        self.right_image: Image | None = None
         self.held = False
         """Whether automatic exposure stands still, as it does in a recording."""
 
@@ -105,23 +86,19 @@ class Session:
         if "env" in values:
             self.shot = replace(self.shot, environment=scenes.load_environment(str(values["env"])))
         if "denoiser" in values:
-            self.denoiser = staging.create_denoiser(options)
-            self.split(self.pair.right if self.pair else None)
+            self.renderer.denoiser = self.denoiser = staging.create_denoiser(options)
         self.options = options
         if any(name.startswith("env") for name in values):
             self.scene.environment = staging.adjusted(self.shot.environment, options[SceneSettings])
-        if options[TraceSettings] != self.renderer.settings:
-            self.renderer.settings = options[TraceSettings]
+        self.renderer.settings = options[TraceSettings]
         self.display.settings = options[DisplaySettings]
-        for denoiser in (self.denoiser, self.pair.right) if self.pair else (self.denoiser,):
+        for denoiser in filter(None, (self.denoiser, self.right)):
             denoiser.settings = options[catalog.DenoiserSettings]
 
-    def split(self, right: Denoiser | str | None) -> None:
+    def split(self, name: str | None) -> None:
         """Shows another denoiser on the right, or with None ends the split."""
-        if isinstance(right, str):
-            right = staging.create_denoiser(self.options.replaced(denoiser=right))
-        self.pair = Pair(self.denoiser, right) if right else None
-        self.renderer.denoiser = self.pair or self.denoiser
+        self.right = staging.create_denoiser(self.options.replaced(denoiser=name)) if name else None
+        self.renderer.gradient = self.right is not None and "gradient" in self.right.requires
 
     def look_through(self, camera: int | scenes.Camera) -> None:
         """Cuts to one of the scene's cameras, by index, or to any other."""
@@ -131,11 +108,11 @@ class Session:
 
     def advance(self, seconds: float, size: tuple[int, int]) -> Rgba:
         """Moves on by `seconds`, unless paused, and renders."""
-        if size != self.renderer.size:
-            self.renderer.size = size
+        self.renderer.size = size
         self.time += seconds * self.playing
         camera = self.camera
         self.image = image = self.renderer.step(self.time, camera, cut=self._cut)
+        self.right_image = self.right(self.renderer.frame) if self.right else None
         if self.renderer.profile:
             self.stage_times.append(dict(self.renderer.stages_ms))
         now = time.monotonic()
@@ -144,14 +121,13 @@ class Session:
             self._metered = now
         self._follow_reference(image, camera, now)
         self._cut = False
-        if (
-            inspected := self.inspection.picture(self.renderer.frame, self.denoiser, self.display)
-        ) is not None:
+        inspected = self.inspection.picture(self.renderer.frame, self.denoiser, self.display)
+        if inspected is not None:
             return inspected
         picture = self.display(image).to_numpy()
-        if self.pair:
+        if self.right_image:
             first = round(self.divider * size[0])
-            picture[:, first:] = self.display(self.pair.image).to_numpy()[:, first:]
+            picture[:, first:] = self.display(self.right_image).to_numpy()[:, first:]
         return picture
 
     def _follow_reference(self, image: Image, camera: scenes.Camera, now: float) -> None:

@@ -39,21 +39,23 @@ class Window:
         """Files that were dropped on the window. The reader empties it."""
         on_drop: Any = lambda _, paths: self.dropped.extend(paths)  # noqa: E731 (glfw mistypes it)
         glfw.set_drop_callback(self._handle, on_drop)
-        imgui.create_context()
-        imgui.get_io().set_ini_filename("")
         # Windows and X11 measure windows in pixels; macOS and Wayland scale them for us.
         points = glfw.get_window_size(self._handle)[0] / max(self.pixels[0], 1)
-        _style(glfw.get_window_content_scale(self._handle)[0] * points)
+        scale = glfw.get_window_content_scale(self._handle)[0] * points
+        # `waiting` has a context of its own, so that it disturbs no open menu and takes no event.
+        self._aside, self._main = _context(scale), _context(scale)
         imgui.backends.glfw_init_for_opengl(ctypes.cast(self._handle, ctypes.c_void_p).value or 0, True)
-        imgui.backends.opengl3_init("#version 150")
+        self._drawn = self._in_frame = False
 
     def __enter__(self) -> "Window":
         return self
 
     def __exit__(self, *_: object) -> None:
-        imgui.backends.opengl3_shutdown()
         imgui.backends.glfw_shutdown()
-        imgui.destroy_context()
+        for context in (self._main, self._aside):
+            imgui.set_current_context(context)
+            imgui.backends.opengl3_shutdown()
+            imgui.destroy_context(context)
         glfw.terminate()
 
     @property
@@ -102,13 +104,46 @@ class Window:
         if all(self._texture_shape):
             backdrop = imgui.ImTextureRef(int(self._texture))
             imgui.get_background_draw_list().add_image(backdrop, (0, 0), imgui.get_io().display_size)
+        self._in_frame = True
         yield
         imgui.render()
-        self._gl.glViewport(0, 0, *self.pixels)
-        self._gl.glClearColor(0.07, 0.075, 0.085, 1)
-        self._gl.glClear(self._gl.GL_COLOR_BUFFER_BIT)
-        imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
+        self._drawn, self._in_frame = True, False
+        self._paint()
         glfw.swap_buffers(self._handle)
+
+    def waiting(self, text: str, detail: str = "") -> None:
+        """Shows a notice over the last frame at once. For long work that holds the interpreter."""
+        if self._in_frame:
+            return
+        glfw.poll_events()  # or the desktop would say that the program does not respond
+        self._paint()
+        width, height = glfw.get_window_size(self._handle)
+        imgui.set_current_context(self._aside)
+        io = imgui.get_io()
+        io.display_size = imgui.ImVec2(width, height)
+        io.display_framebuffer_scale = imgui.ImVec2(*[self.pixels[0] / max(width, 1)] * 2)
+        for _ in range(2):  # the first finds the notice's size
+            imgui.backends.opengl3_new_frame()
+            imgui.new_frame()
+            imgui.set_next_window_pos((width / 2, height / (8 if self._drawn else 2)), 0, (0.5, 0.5))
+            imgui.begin(
+                "waiting", None, imgui.WindowFlags_.no_decoration | imgui.WindowFlags_.always_auto_resize
+            )
+            imgui.text_unformatted(text)
+            if detail:
+                imgui.text_disabled(detail)
+            imgui.end()
+            imgui.render()
+        imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
+        imgui.set_current_context(self._main)
+        glfw.swap_buffers(self._handle)
+
+    def _paint(self) -> None:
+        self._gl.glViewport(0, 0, *self.pixels)
+        self._gl.glClearColor(0.12, 0.125, 0.14, 1)
+        self._gl.glClear(self._gl.GL_COLOR_BUFFER_BIT)
+        if self._drawn:
+            imgui.backends.opengl3_render_draw_data(imgui.get_draw_data())
 
 
 def _open(size: tuple[int, int], title: str) -> Any:
@@ -131,6 +166,16 @@ def _open(size: tuple[int, int], title: str) -> Any:
     )
     glfw.swap_interval(1)
     return handle
+
+
+def _context(scale: float) -> Any:
+    """A new, styled ImGui context, which becomes the current one."""
+    context = imgui.create_context()
+    imgui.set_current_context(context)
+    imgui.get_io().set_ini_filename("")
+    imgui.backends.opengl3_init("#version 150")
+    _style(scale)
+    return context
 
 
 def _style(scale: float) -> None:
