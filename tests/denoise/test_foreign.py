@@ -40,7 +40,7 @@ def test_our_own_passes_give_the_live_result(backend, hushlight, spp):
         "record", "cornell", "--size", "33x17", "--spp", spp, "--frames", 5, "--passes", "-o", "in/f_##.exr"
     )
     printed = hushlight("denoise", "in/f_##.exr", "-o", "out")
-    assert ("gradient" in printed.err) == ("gradient" not in exr.read("in/f_04.exr").passes)
+    assert "gradient" not in printed.err
     assert exr.read("out/frame_0004.exr").color == pytest.approx(
         exr.read("in/f_04.exr").color, rel=1e-3, abs=1e-5
     )

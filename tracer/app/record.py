@@ -67,6 +67,7 @@ def run(
     for variant, denoiser, label in zip(variants, made, labels, strict=True):
         matte = Matte(denoiser, staging.create_denoiser(variant)) if backdrop else None
         renderer = staging.create_renderer(shot, variant, matte or denoiser, first_hit=bool(matte))
+        renderer.gradient = passes
         panels.append(_Panel(renderer, matte, label))
     staging.announce()
 

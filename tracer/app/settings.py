@@ -26,7 +26,7 @@ class SceneSettings(Settings):
         None, "A camera's name or index, or a camera path in a TOML file. The first by default.", unit="name"
     )
     animation: str | None = setting(
-        None, "An animation's name or index, or none. The first by default.", unit="name"
+        None, "An animation's name or index, all or none. The first by default.", unit="name"
     )
     ground: bool = setting(False, "Adds a grey floor under the scene.")
 
