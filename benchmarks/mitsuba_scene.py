@@ -82,9 +82,11 @@ def _light(light: Light, world_from_node: NDArray[np.float64]) -> Plugin:
 def _environment(environment: Environment) -> Plugin:
     if environment.radiance.shape[:2] == (1, 1):
         return {"type": "constant", "radiance": _rgb(environment.radiance[0, 0], environment.strength)}
+    # Mitsuba's first and last rows lie on the poles, and ours half a texel away.
+    rows = np.pad(environment.radiance, ((1, 1), (0, 0), (0, 0)), mode="edge")
     return {
         "type": "envmap",
-        "bitmap": mi.Bitmap(np.array(environment.radiance)),
+        "bitmap": mi.Bitmap((rows[1:] + rows[:-1]) / 2),
         "scale": environment.strength,
         # The middle of Mitsuba's map looks along +Z, and that of ours along +X.
         "to_world": mi.ScalarTransform4f().rotate([0, 1, 0], 90 + environment.rotation),

@@ -250,3 +250,24 @@ def test_a_light_on_a_parent_follows_it():
     expected.add(light=Light(intensity=9), translation=(0, 2, 1))
     add_panel(expected)
     np.testing.assert_allclose(picture(scene), picture(expected), rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("power", [1e-12, 1e12])
+def test_the_picture_is_proportional_to_the_light(power):
+    def lit(scale):
+        scene = corner(Material(roughness=0.3))
+        add_panel(scene).meshes[0].material.emission = (scale,) * 3
+        scene.add(light=Light(intensity=scale), translation=(1, 2, 2))
+        scene.environment = replace(sky(), strength=scale)
+        return picture(scene, (32, 32)) / scale
+
+    assert np.isclose(lit(power), lit(1), rtol=2e-3).mean() > 0.99
+
+
+def test_more_veils_than_the_guides_follow_still_multiply():
+    scene = facing(environment=uniform(), half_height=1)
+    for layer in range(12):
+        scene.add(
+            shapes.quad((9, 9), lambert((0, 0, 0), alpha=0.1, alpha_mode="blend")), translation=(0, 0, -layer)
+        )
+    assert picture(scene, (96, 95)).mean() == pytest.approx(0.9**12, rel=0.05)

@@ -103,3 +103,11 @@ def test_the_comparison_sees_small_errors(effort):
     for wrong in (found * (1 + 0.015 / effort**0.5), spotted):
         with pytest.raises(AssertionError):
             estimates.assert_same(wrong, expected, effort)
+
+
+def test_a_narrow_lobe_reflects_the_sun_of_an_environment(effort):
+    scene = Scene()
+    scene.add(shapes.quad((9, 9), Material(base_color=(1, 1, 1), metallic=1, roughness=0.15)))
+    add_sky(scene)
+    scene.add(camera=Camera.look_at((-2.2, -1.8, 1.1), (0, 0, 0), fov_y=0.3))
+    compare(scene, 1, effort)
