@@ -11,6 +11,7 @@ import functools
 import math
 import os
 import sys
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -19,6 +20,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 # Read at import and at `ti.init`: no banner, and no version check over the network.
 os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
 os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
+
+# Without its byte code, importing Taichi warns of its own docstrings.
+warnings.filterwarnings("ignore", "invalid escape sequence", module=".*taichi")
 
 import taichi as ti
 from taichi.lang import impl, kernel_arguments, kernel_impl, ops

@@ -153,7 +153,7 @@ def _locate(points: Records, count: ti.i32, table: Words, cells: Integers) -> No
 def _aim(points: Records, members: Words, words: Words, number: ti.i32, wave: Wave) -> None:
     """A shadow ray for each row and bin. `members` has the start and length of each row's run of points."""
     for slot in range(lists.capacity_of(wave)):
-        lists.restart(wave, 1, slot)
+        lists.restart(wave, 1, lists.PATH_RAYS, slot)
     for slot in range(wave.count):
         row, chosen = (wave.first + slot) // BINS, (wave.first + slot) % BINS
         bits = hashed(hashed(ti.u32(wave.first + slot)) + ti.u32(number))

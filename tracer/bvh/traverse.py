@@ -66,8 +66,12 @@ def _traverse(bvh: _Hierarchy, assets: Assets, stage: ti.i32, threads: ti.i32, w
             while number < count:
                 entry, shadow = lists.ray_entry(wave, stage, thread, number)
                 origin, direction, reach, options = state.load_ray(wave.paths, entry, shadow)
-                hit = _trace(bvh, assets, origin, direction, reach, options, stack, wave.paths, entry)
+                hit, active = _trace(bvh, assets, origin, direction, reach, options, stack, wave.paths, entry)
                 state.finish_ray(wave.paths, entry, options, hit)
+                if (shadow == 0) & ((active != 0) | (options & state.SPENT == 0)):
+                    lists.append(
+                        wave, stage, ti.select(active, lists.OTHER_HITS, lists.PLAIN_HITS), thread, entry
+                    )
                 number = lists.next_ray(wave, stage, thread, threads, number)
 
 
@@ -106,11 +110,11 @@ def _trace(
     stack: Static,
     paths: Static,
     entry: ti.i32,
-) -> Hit:
-    """The nearest hit; of a shadow ray, any."""
+) -> tuple[Hit, ti.u32]:
+    """The nearest hit, or of a shadow ray any; and whether it is of an ACTIVE triangle or of none."""
     ray, hit, instance = _ray(origin, direction, options), Hit(triangle=-1), 0
     start, end = ti.select(options & state.SHADOW, vec2(-reach, 0.0), vec2(0.0, reach))
-    link, top = bvh.root, 0
+    link, top, active = bvh.root, 0, ti.u32(records.ACTIVE)
     stack[0] = _DONE
     while link != _DONE:
         for _ in range(bvh.steps):
@@ -140,7 +144,7 @@ def _trace(
                 )
             if stopped:
                 hit, end = Hit(signed(leaf[0][3]), instance, weights, distance), distance
-                link = ti.select(options & state.SHADOW, _DONE, link)
+                link, active = ti.select(options & state.SHADOW, _DONE, link), leaf[1][3] & records.ACTIVE
 
         if ti.static(bvh.instanced) and (link < -INSTANCE) & (link > _DONE):
             instance = ti.select(link == _LEAVE_INSTANCE, 0, ~link - INSTANCE)
@@ -154,4 +158,4 @@ def _trace(
             ray = _ray(ray.origin, ray.direction, options)
         if link == END:
             link, top = stack[top], top - 1
-    return hit
+    return hit, active

@@ -28,6 +28,7 @@ SINGLE_SIDED = 1  # camera rays pass its back
 CUTOUT = 2  # alpha can make holes in it
 SEE_THROUGH = 4  # a shadow ray can pass with part of its light
 COLORED = 8  # has vertex colours
+ACTIVE = 16  # may emit, or send a path on without a bounce: it matters even after the last bounce
 
 
 @inline

@@ -24,7 +24,7 @@ def arrive(
     direction: vec3,
     path: Static,
 ) -> tuple[vec3, Surface]:
-    """The light that `path` gets, and the surface, which is of no kind if the path cannot go on from it."""
+    """The light that `path` gets, and the surface, which is of no kind after a miss."""
     light, surface, fresh = vec3(0.0), Surface(), path.flags & state.RESUMED == 0
     if hit.triangle < 0:
         if ti.static(lights.has_sky) and sky.exists(lights.sky) & fresh:
@@ -32,31 +32,29 @@ def arrive(
             light = sampling.sky_light(lights, direction, path.density, position, normal)
     else:
         triangle = assets.triangles[hit.triangle]
-        options = materials.options_of(assets, triangle)
-        if (path.bounces < plan.bounces) | (options & (materials.EMITS | materials.CONTINUES) != 0):
-            patch, seen = patch_at(assets, triangle, hit), path.flags & (state.GUIDING | state.RESUMED) != 0
-            cosine = -dot(direction, patch.front)
-            path.cone[0] += ti.select(fresh, path.cone[1] * hit.distance, 0.0)
-            share = path.cone[0] * path.cone[0] / ti.max(2.0 * patch.area * abs(cosine), TINY)
-            look = materials.look_at(assets, triangle, hit.weights, share, seen, ti.static(_slots(plan)))
-            if ti.static(not plan.layered):
-                look.transmission, look.coat, options = 0.0, 0.0, ti.u32(0)
-            solid = options & materials.SOLID != 0
-            masked = look.options & materials.MASK != 0  # its filtered alpha would erode it with distance
-            if (not seen) | (place.stage >= plan.links) | solid | masked | (not plan.smooth):
-                look.coverage = 1.0  # traversal has already drawn lots
-            if solid & (cosine < 0.0) & fresh:
-                path.throughput *= ti.exp(materials.absorption_of(assets, triangle) * -hit.distance)
-            shines = (cosine > 0.0) | (triangle[3] >> records.TRAITS_SHIFT & records.SINGLE_SIDED == 0)
-            if (largest(look.emission) > 0.0) & shines & fresh & (path.flags & state.AGAIN == 0):
-                light = look.emission * (look.coverage * sampling.scale_of(lights))
-                if ti.static(lights.placed) and path.density > 0.0:
-                    position, normal = _last_vertex(paths, place.at, path)
-                    rival = sampling.emitter_density(lights, hit, patch, position, normal)
-                    light *= sampling.power_heuristic(path.density, rival)
-            surface = surface_at(assets, triangle, hit, patch, look, -1.0 * direction)
-            if ti.static(not plan.smooth):
-                surface.kind = ROUGH
+        patch, seen = patch_at(assets, triangle, hit), path.flags & (state.GUIDING | state.RESUMED) != 0
+        cosine = -dot(direction, patch.front)
+        path.cone[0] += ti.select(fresh, path.cone[1] * hit.distance, 0.0)
+        share = path.cone[0] * path.cone[0] / ti.max(2.0 * patch.area * abs(cosine), TINY)
+        look = materials.look_at(assets, triangle, hit.weights, share, seen, ti.static(_slots(plan)))
+        if ti.static(not plan.layered):
+            look.transmission, look.coat = 0.0, 0.0
+        solid = (look.options & materials.SOLID != 0) & plan.layered
+        masked = look.options & materials.MASK != 0  # its filtered alpha would erode it with distance
+        if (not seen) | (place.stage >= plan.links) | solid | masked | (not plan.smooth):
+            look.coverage = 1.0  # traversal has already drawn lots
+        if solid & (cosine < 0.0) & fresh:
+            path.throughput *= ti.exp(materials.absorption_of(assets, triangle) * -hit.distance)
+        shines = (cosine > 0.0) | (triangle[3] >> records.TRAITS_SHIFT & records.SINGLE_SIDED == 0)
+        if (largest(look.emission) > 0.0) & shines & fresh & (path.flags & state.AGAIN == 0):
+            light = look.emission * (look.coverage * sampling.scale_of(lights))
+            if ti.static(lights.placed) and path.density > 0.0:
+                position, normal = _last_vertex(paths, place.at, path)
+                rival = sampling.emitter_density(lights, hit, patch, position, normal)
+                light *= sampling.power_heuristic(path.density, rival)
+        surface = surface_at(assets, triangle, hit, patch, look, -1.0 * direction)
+        if ti.static(not plan.smooth):
+            surface.kind = ROUGH
     return light * path.throughput, surface
 
 

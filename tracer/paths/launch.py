@@ -14,7 +14,7 @@ from tracer.paths.wave import Wave
 def launch(plan: Plan, exposure: Exposure, remembers: ti.i32, wave: Wave) -> None:
     """With `remembers`, one path of each stratum is marked to be replayed in the next frame."""
     for slot in range(lists.capacity_of(wave)):
-        lists.restart(wave, stages_of(plan), slot)
+        lists.restart(wave, stages_of(plan), lists.PATH_RAYS, slot)
         if (slot < wave.count) & (wave.first + slot < plan.pixel_slots):
             x, y = camera.pixel_of(wave.first + slot, plan.width, plan.checkered)
             traced = (exposure.color == EVERY_PIXEL) | (slot >> 5 & 1 == exposure.color)

@@ -40,7 +40,7 @@ def resolve(plan: Plan, sample: ti.i32, wave: Wave, memory: gradient.Memory, pla
                     kept = state.address_of(slot, state.RESUMED_RECORDS) + state.NEXT * record
                     wave.paths[at + state.NEXT * record] = wave.resumes[kept]
         if more:
-            lists.restart(wave, stages_of(plan), slot)
+            lists.restart(wave, stages_of(plan), lists.PLAIN_HITS, slot)
 
 
 @func

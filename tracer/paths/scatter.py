@@ -61,7 +61,10 @@ def scatter(
         wave.paths[place.at + state.INDIRECT] = uvec4(0, 0, 0, as_word(onward.head_start))
     goes_on = largest(onward.weight) > 0.0
     if goes_on:
-        options = ti.u32(ti.select(path.flags & state.AGAIN, state.WHOLE, 0))
+        spent = (path.bounces >= plan.bounces) & (path.flags & state.MEASURES == 0)
+        options = ti.u32(
+            ti.select(path.flags & state.AGAIN, state.WHOLE, 0) | ti.select(spent, state.SPENT, 0)
+        )
         state.store_ray(wave.paths, place.at, onward.origin, onward.direction, options)
     return goes_on
 

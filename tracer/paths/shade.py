@@ -49,10 +49,10 @@ def shade(
     limit_registers(_REGISTERS)
     for thread in range(threads):
         number = lists.place_of(thread)
-        place = Place(lists.path_for(wave, stage, thread, number), stage, thread)
+        place = Place(lists.arrival(wave, stage, thread, number), stage, thread)
         while place.at >= 0:
             number += threads // lists.SHARDS
-            following = lists.path_for(wave, stage, thread, number)
+            following = lists.arrival(wave, stage, thread, number)
             hit, direction = state.load_hit(wave.paths, place.at)
             path = state.load_path(wave.paths, place.at)
             if (stage == 0) & (sample == 0) & (path.flags & state.CHOSEN != 0):

@@ -40,6 +40,7 @@ RESUMED_RECORDS = 4
 CULL = SINGLE_SIDED  # passes the back of single-sided triangles
 WHOLE = 2  # stops at any blended surface, rather than by chance
 SHADOW = 4
+SPENT = 8  # its path has no bounce left, so a plain surface ends it
 
 # Flags of a path. The lowest four say which shadow rays hold light.
 SHADOW_FLAGS, LATER_SHADOWS = 15, 12

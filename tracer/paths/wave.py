@@ -1,7 +1,8 @@
 """A wave: the pixels that are in flight together, and lists of those that wait for a stage.
 
-A stage is one round of tracing. It has three lists of rays, and counters for their lengths and for how
-many rays have been taken. Stages use two lists of path rays in turn, so one is read while the next is filled.
+A stage is one round of tracing and shading. Shading fills three lists of rays for the next stage, and
+tracing fills a list of the paths that have arrived: from its front those at a plain surface, and from its
+back those that need rarer code, so that they share their warps.
 
 Atomic additions to one address are served one at a time, and would take longer than the shading. So tiles
 of pixels are dealt out to shards, and each shard has its own counters and its own part of each list.
@@ -15,15 +16,15 @@ from denoise.device import Records
 from tracer.paths import state
 from tracer.paths.camera import TILE
 
-PATH_RAYS, SUN_RAYS, LIGHT_RAYS, _TAKEN = range(4)
+PATH_RAYS, SUN_RAYS, LIGHT_RAYS, PLAIN_HITS, OTHER_HITS, _TAKEN = range(6)
 
 _SHARD_BITS = 6
 SHARDS = 1 << _SHARD_BITS
 GRAIN = TILE * SHARDS
 """A wave's capacity is a multiple of this: one tile for each shard."""
 
-_COUNTERS = 4 * SHARDS  # for each stage
-_STAGES = 144  # more than the settings' limits add up to
+_COUNTERS = 6 * SHARDS  # for each stage
+_STAGES = 132  # more than the settings' limits add up to
 _SPACING = 32  # words between counters: each has a cache line to itself
 
 _Table: Any = ti.types.ndarray(ti.i32, 2)
@@ -69,17 +70,23 @@ def _counter(wave: Wave, stage: ti.i32, which: ti.i32, shard: ti.i32) -> ti.i32:
 
 
 @inline
-def _entry(wave: Wave, stage: ti.i32, which: ti.i32, shard: ti.i32, place: ti.i32) -> ti.i32:
-    row = ti.select(which == PATH_RAYS, 3 * (stage & 1), which)
-    return wave.lists[row, shard * (capacity_of(wave) >> _SHARD_BITS) + place]
+def _entry(wave: Wave, which: ti.i32, shard: ti.i32, place: ti.i32) -> ti.i32:
+    length = capacity_of(wave) >> _SHARD_BITS
+    return wave.lists[
+        ti.min(which, PLAIN_HITS), shard * length + ti.select(which == OTHER_HITS, length - 1 - place, place)
+    ]
 
 
 @func
-def path_for(wave: Wave, stage: ti.i32, thread: ti.i32, place: ti.i32) -> ti.i32:
-    """The address of a path in the thread's shard, or -1 past the last."""
-    address = -1
-    if place < _counter(wave, stage, PATH_RAYS, shard_of(thread)):
-        address = _entry(wave, stage, PATH_RAYS, shard_of(thread), place)
+def arrival(wave: Wave, stage: ti.i32, thread: ti.i32, place: ti.i32) -> ti.i32:
+    """The address of a path in the thread's shard, or -1 past the last. The slow ones come first."""
+    shard, address = shard_of(thread), -1
+    others = _counter(wave, stage, OTHER_HITS, shard)
+    if place < others + _counter(wave, stage, PLAIN_HITS, shard):
+        rare = place < others
+        address = _entry(
+            wave, ti.select(rare, OTHER_HITS, PLAIN_HITS), shard, ti.select(rare, place, place - others)
+        )
     return address
 
 
@@ -105,7 +112,7 @@ def _claim(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32) -> ti.i32:
 @func
 def append(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32, address: ti.i32) -> None:
     place = _claim(wave, stage, which, thread)
-    _put(_entry(wave, stage, which, shard_of(thread), place), address)
+    _put(_entry(wave, which, shard_of(thread), place), address)
 
 
 @func
@@ -114,14 +121,14 @@ def _put(target: Static, value: ti.i32) -> None:
 
 
 @func
-def restart(wave: Wave, stages: ti.i32, slot: ti.i32) -> None:
-    """Run for all the capacity, puts every slot on the list of stage 0 and empties all other lists."""
+def restart(wave: Wave, stages: ti.i32, which: ti.i32, slot: ti.i32) -> None:
+    """Run for all the capacity, puts every slot on one list of stage 0 and empties all other lists."""
     counter = slot
     while counter < (stages + 1) * _COUNTERS:
-        tiles = ((wave.count >> 6) + SHARDS - 1 - counter) >> _SHARD_BITS
-        wave.counters[counter * _SPACING] = ti.select(counter < SHARDS, tiles * TILE, 0)
+        tiles = ((wave.count >> 6) + SHARDS - 1 - (counter & SHARDS - 1)) >> _SHARD_BITS
+        wave.counters[counter * _SPACING] = ti.select(counter >> _SHARD_BITS == which, tiles * TILE, 0)
         counter += capacity_of(wave)
-    _put(_entry(wave, 0, PATH_RAYS, shard_of(slot), place_of(slot)), state.address_of(slot))
+    _put(_entry(wave, which, shard_of(slot), place_of(slot)), state.address_of(slot))
 
 
 @inline
@@ -146,6 +153,4 @@ def ray_entry(wave: Wave, stage: ti.i32, thread: ti.i32, number: ti.i32) -> tupl
     lights = paths + _counter(wave, stage, LIGHT_RAYS, shard)
     which = ti.select(number < paths, PATH_RAYS, ti.select(number < lights, LIGHT_RAYS, SUN_RAYS))
     before = ti.select(number < paths, 0, ti.select(number < lights, paths, lights))
-    return _entry(wave, stage, which, shard, number - before), ti.u32(
-        ti.select(number < paths, 0, state.SHADOW)
-    )
+    return _entry(wave, which, shard, number - before), ti.u32(ti.select(number < paths, 0, state.SHADOW))

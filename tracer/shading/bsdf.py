@@ -107,7 +107,9 @@ def prepare(energy: Static, surface: Static) -> Lobes:
         split = tables.directional(energy, tables.row_of(surface.table, surface.roughness), cos_o)
         glass = vec3(split[0] * surface.specular)
         if not is_sheer(surface, surface.solid):
-            lobes.through = tint(surface) * ((1.0 - split[0]) / ti.max(split[1], _LEAST_LOSS))
+            # Past the critical angle `specular` has no say, so a way out gets no more for a weak reflection.
+            passed = 1.0 - split[0] * ti.select(surface.eta > 1.0, surface.specular, 1.0)
+            lobes.through = tint(surface) * (passed / ti.max(split[1], _LEAST_LOSS))
             glass += tint(surface) * (1.0 - split[0] * surface.specular)
         lobes.specular_albedo += glass * lobes.glass
         lobes.chances[2] = ti.max(mean(glass), _LEAST_LOSS) * lobes.glass
@@ -121,10 +123,11 @@ def prepare(energy: Static, surface: Static) -> Lobes:
 
 
 @func
-def _reflection_chance(surface: Static, lobes: Static, cosine: ti.f32) -> vec2:
-    """Of glass at a facet: its reflectance, and the chance that `sample` reflects."""
-    reflectance = microfacet.fresnel(cosine, surface.eta, surface.specular)
-    return vec2(reflectance, ti.select(largest(lobes.through) > 0.0, reflectance, 1.0))
+def _reflection_chance(surface: Static, lobes: Static, cosine: ti.f32) -> vec3:
+    """Of glass at a facet: its reflectance, the chance that `sample` reflects, and Fresnel's term alone."""
+    full = microfacet.fresnel(cosine, surface.eta, 1.0)
+    reflectance = ti.select(full < 1.0, full * surface.specular, 1.0)
+    return vec3(reflectance, ti.select(largest(lobes.through) > 0.0, reflectance, 1.0), full)
 
 
 @func
@@ -153,11 +156,11 @@ def evaluate(energy: Static, surface: Static, lobes: Static, wi: vec3) -> Scatte
             result.specular = reflectance * terms[0] + lobes.repeated * ti.max(1.0 - split.sum(), 0.0)
             result.density += lobes.chances[1] * terms[1]
         if lobes.glass > 0.0:
-            split = _reflection_chance(surface, lobes, cos_facet)
-            color = ti.select(reflects, vec3(split[0]), lobes.through * (1.0 - split[0]))
+            shares = _reflection_chance(surface, lobes, cos_facet)
+            color = ti.select(reflects, vec3(shares[0]), lobes.through * (1.0 - shares[2]))
             result.specular += color * (lobes.glass * terms[0])
             result.density += (
-                lobes.chances[2] * terms[1] * compression * ti.select(reflects, split[1], 1.0 - split[1])
+                lobes.chances[2] * terms[1] * compression * ti.select(reflects, shares[1], 1.0 - shares[1])
             )
     if surface.coat > 0.0:
         coat_energy = _coat_energy(energy, surface, wi)

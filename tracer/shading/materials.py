@@ -49,7 +49,7 @@ _SRGB_SLOTS = BASE | EMISSION | TINT
 _FACTORS = 6
 _RECORDS = _FACTORS + BINDING * len(_SLOTS)
 
-MASK, BLEND, SOLID, NORMALS_USE_UV1, EMITS, CONTINUES = 1, 2, 4, 8, 16, 32
+MASK, BLEND, SOLID, NORMALS_USE_UV1, CONTINUES = 1, 2, 4, 8, 16
 """Options. CONTINUES: somewhere it may send a path on without counting as a bounce."""
 
 
@@ -120,10 +120,9 @@ class Materials:
             device.write(self.table, _RECORDS * int(run[0]), rows)
         for k in edited:
             material = self.materials[k]
-            self._revisions[k], self.words[material] = (
-                material.revision,
-                k | _traits(material) << records.TRAITS_SHIFT,
-            )
+            # A lamp that blinks stays active, since new traits mean new leaves.
+            traits = _traits(material) | self.words.get(material, 0) >> records.TRAITS_SHIFT & records.ACTIVE
+            self._revisions[k], self.words[material] = material.revision, k | traits << records.TRAITS_SHIFT
         self.has_smooth = any(map(_continues_paths, self.materials))
         self.textured = any(map(_images, self.materials))
         self.layered = any(material.transmission or material.clearcoat for material in self.materials)
@@ -150,7 +149,7 @@ class Materials:
         normal_map = material.normal_texture or material.clearcoat_normal_texture
         options = {"opaque": 0, "mask": MASK, "blend": BLEND}[material.alpha_mode]
         options |= SOLID * _is_solid(material) | NORMALS_USE_UV1 * bool(normal_map and normal_map.uv_set)
-        options |= EMITS * any(material.emission) | CONTINUES * _continues_paths(material)
+        options |= CONTINUES * _continues_paths(material)
         table = self.energy.glass(ior, material.solid) if material.transmission else 0
         rows.view(np.uint32)[[1, 4], 3] = bound, options | table << 16
         return rows
@@ -186,13 +185,9 @@ def _continues_paths(material: Material) -> bool:
 def _traits(material: Material) -> int:
     sheer = material.transmission > 0 and not material.solid and _can_be_smooth(material)
     traits = records.SINGLE_SIDED * (not material.double_sided and not _is_solid(material))
+    traits |= records.ACTIVE * (any(material.emission) or _continues_paths(material))
     traits |= records.CUTOUT * (material.alpha_mode != "opaque")
     return traits | records.SEE_THROUGH * (sheer or material.alpha_mode == "blend")
-
-
-@inline
-def options_of(assets: Assets, triangle: Static) -> ti.u32:
-    return assets.materials[_RECORDS * records.material_of(triangle) + 4][3]
 
 
 @inline
