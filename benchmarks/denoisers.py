@@ -5,11 +5,13 @@ Needs HUSHLIGHT_ASSETS, PyTorch and the `peers` extra. OptiX runs only on CUDA.
 
 import os
 import statistics
+import sys
 import time as clock
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +21,13 @@ import typer
 import scenes
 from benchmarks import peer_denoisers as peers
 from denoise import catalog, device, metrics
-from tracer import Renderer
+from tracer import Renderer, integrator
 from tracer.app.compare.references import References
 
 FPS = 60
 PAIRS = (31, 45, 75)
 """The second frame of each scored pair. The pans turn around at frame 60."""
-CUT = 30  # the frame at which the clip "cut" starts
+CUT = 28  # the frame at which the clip "cut", of Sponza, starts
 RATES = (0.5, 1, 2, 4)
 OURS = {
     "none": ("none", {}),
@@ -44,7 +46,6 @@ CLIPS = {  # file, whether it is lit by the sunset
     "living-room": ("living-room/living-room.glb", True),
     "staircase2": ("staircase2/staircase2.glb", False),
     "gallery": (None, False),
-    "cut": ("sponza/sponza.gltf", True),
 }
 
 Pictures = dict[int, Any]  # by frame
@@ -57,7 +58,9 @@ class Score:
     energy: float
 
 
-def load(clip: str) -> scenes.Scene:
+@cache
+def renderer_for(clip: str) -> Renderer:
+    """One for each scene, since building its tree takes longer than a clip."""
     file, sunset = CLIPS[clip]
     assets = Path(os.environ["HUSHLIGHT_ASSETS"])
     scene = scenes.load(assets / "scenes" / file if file else clip)
@@ -67,31 +70,45 @@ def load(clip: str) -> scenes.Scene:
         (lens,) = scene.cameras
         assert lens.camera
         scene.cameras[:] = [scene.add(camera=replace(lens.camera, near=0.25), parent=lens)]
-    return scene
+    return Renderer(scene, (1, 1), "asvgf")
 
 
-def play(renderer: Renderer, helper: Renderer, first: int, scored: list[int]) -> dict[str, Pictures]:
-    """The scored frames of every denoiser; at rates other than 1 spp, of `asvgf` and the peers."""
-    names = OURS if renderer.settings.spp == 1 else ["asvgf"]
-    ours = {name: catalog.create(OURS[name][0], **OURS[name][1]) for name in names}
-    optix = peers.OptixTemporal(renderer.size) if renderer.backend == "cuda" else None
+def prepared(clip: str, size: tuple[int, int], spp: float, denoiser: str = "asvgf") -> Renderer:
+    renderer = renderer_for(clip)
+    renderer.size, renderer.settings, renderer.denoiser = size, replace(renderer.settings, spp=spp), denoiser
+    return renderer
+
+
+def play(renderer: Renderer, first: int, guides: Pictures) -> dict[str, Pictures]:
+    """Every denoiser's results for the frames that have anti-aliased `guides`.
+
+    Our other denoisers run only at 1 spp, and the peers also at 0.5.
+    """
+    spp = renderer.settings.spp
+    ours = {
+        name: catalog.create(OURS[name][0], **OURS[name][1]) for name in (OURS if spp == 1 else ["asvgf"])
+    }
+    optix = peers.optix(renderer.size) if renderer.backend == "cuda" and spp <= 1 else None
     found: dict[str, Pictures] = defaultdict(dict)
-    for index in range(first, scored[-1] + 1):
+    for index in range(first, max(guides) + 1):
         frame = renderer.trace(index / FPS, cut=index == first, index=index)
-        given = peers.inputs(frame)
         results = {name: denoiser(frame) for name, denoiser in ours.items()}
         if optix:
-            optix.prepare(frame, given)
+            optix.prepare(frame, peers.inputs(frame))
             steady = optix.run()
-        if index in scored:
-            for name, image in results.items():
-                found[name][index] = image.to_numpy()
-            if optix:
-                found[OPTIX][index] = np.array(steady)
-            for quality in catalog.QUALITIES:
+        if index not in guides:
+            continue
+        for name, image in results.items():
+            found[name][index] = image.to_numpy()
+        if optix:
+            found[OPTIX][index] = np.array(steady)
+        if spp <= 1:
+            given = peers.inputs(frame)
+            for quality in catalog.QUALITIES if spp == 1 else ():
                 found[f"OIDN {quality}"][index] = peers.oidn(given, quality).cpu().numpy()
-            smooth = peers.antialiased(given, helper, index / FPS)
-            found[OIDN_SMOOTH][index] = peers.oidn(smooth, "high").cpu().numpy()
+            found[OIDN_SMOOTH][index] = (
+                peers.oidn(replace(guides[index], color=given.color), "high").cpu().numpy()
+            )
     return found
 
 
@@ -119,12 +136,12 @@ def milliseconds(work: Callable[[], Any]) -> float:
 
 def time_denoisers(clip: str, size: tuple[int, int], frames: int) -> dict[str, float]:
     """Median times over a moving clip, after as many frames of warm-up."""
-    renderer = Renderer(load(clip), size, "asvgf")
+    renderer = prepared(clip, size, 1)
     ours = {name: catalog.create(spec, **settings) for name, (spec, settings) in OURS.items()}
-    optix = peers.OptixTemporal(size) if renderer.backend == "cuda" else None
+    optix = peers.optix(size) if renderer.backend == "cuda" else None
     times = defaultdict(list)
     for index in range(2 * frames):
-        frame = renderer.trace(index / FPS)
+        frame = renderer.trace(index / FPS, cut=index == 0)
         given = peers.inputs(frame)
         work = {name: partial(denoiser, frame) for name, denoiser in ours.items()}
         work |= {f"OIDN {quality}": partial(peers.oidn, given, quality) for quality in catalog.QUALITIES}
@@ -140,7 +157,7 @@ def gradient_cost(size: tuple[int, int], spp: float, frames: int) -> float:
     """What the gradient adds to tracing the gallery, where things move, as a share."""
     times = []
     for denoiser in ("svgf", "asvgf"):
-        renderer = Renderer(load("gallery"), size, denoiser, spp=spp)
+        renderer = prepared("gallery", size, spp, denoiser)
         runs = [milliseconds(partial(renderer.trace, index / FPS)) for index in range(2 * frames)]
         times.append(statistics.median(runs[frames:]))
     return times[1] / times[0] - 1
@@ -186,33 +203,39 @@ def report_speed(size: tuple[int, int], frames: int) -> None:
 
 
 def main(
-    clip: list[str] = typer.Option(list(CLIPS), help="The clips to score."),  # noqa: B008
+    clip: list[str] = typer.Option([*CLIPS, "cut"], help="The clips to score."),  # noqa: B008
     height: int = typer.Option(540, help="Of the scored frames. Times are taken at twice this."),
-    pairs: int = typer.Option(len(PAIRS), min=1, help="Pairs of frames scored in each clip."),
+    pairs: int = typer.Option(1, min=1, max=len(PAIRS), help="Pairs of frames scored in each clip."),
     reference_spp: int = typer.Option(1024, help="Of each of the two references of a frame."),
-    cache: str | None = typer.Option(None, help="The folder of references; by default that of `compare`."),
+    references_in: str | None = typer.Option(
+        None, help="The folder of references; by default that of `compare`."
+    ),
     quality: bool = True,
     rates: bool = typer.Option(True, help="Also score 0.5, 2 and 4 spp."),
     speed: bool = True,
-    timed_frames: int = 20,
+    timed_frames: int = 15,
     backend: str = "auto",
 ) -> None:
     device.start(backend)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     print(device.running())
-    size, references = (height * 16 // 9, height), References(cache, 2 * reference_spp)
-    scores: dict[tuple[str, float], dict[str, Score]] = defaultdict(dict)
-    for name in clip if quality else ():
-        scene, first = load(name), CUT if name == "cut" else 0
-        scored = list(range(CUT, CUT + 4)) if first else [k + d for k in PAIRS[:pairs] for d in (-1, 0)]
-        helper = Renderer(scene, size, "none")
-        truth = {frame: references.get(helper, frame / FPS, None, lambda _: None) for frame in scored}
-        for spp in RATES if rates else (1,):
-            for denoiser, pictures in play(
-                Renderer(scene, size, "asvgf", spp=spp), helper, first, scored
-            ).items():
-                scores[denoiser, spp][name] = score(pictures, truth)
+    size, references = (height * 16 // 9, height), References(references_in, 2 * reference_spp)
+    integrator.SPECIALISE = False  # the same pictures, for one compilation instead of five
+    scores: dict[tuple[str, float], dict[str, Future[Score]]] = defaultdict(dict)
+    with ThreadPoolExecutor() as pool:
+        for name in clip if quality else ():
+            scene, first = ("sponza", CUT) if name == "cut" else (name, 0)
+            scored = range(CUT, CUT + 4) if first else [k + d for k in PAIRS[:pairs] for d in (-1, 0)]
+            renderer = prepared(scene, size, 1)
+            truth = {frame: references.get(renderer, frame / FPS, None, lambda _: None) for frame in scored}
+            guides = {frame: peers.antialiased(renderer, frame / FPS) for frame in scored}
+            for spp in RATES if rates else (1,):
+                for denoiser, pictures in play(prepared(scene, size, spp), first, guides).items():
+                    scores[denoiser, spp][name] = pool.submit(score, pictures, truth)
     if scores:
-        report_quality(scores)
+        report_quality(
+            {key: {name: job.result() for name, job in row.items()} for key, row in scores.items()}
+        )
     if speed:
         report_speed((2 * size[0], 2 * size[1]), timed_frames)
 

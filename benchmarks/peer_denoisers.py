@@ -1,6 +1,7 @@
 """OIDN and the OptiX temporal denoiser, fed from our frames at their best settings."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from denoise.frame import Frame
 from tracer import Renderer
 
 GUIDE_JITTERS = 32
+_FILLER = catalog.create("none")
 
 
 @dataclass
@@ -23,16 +25,16 @@ class Inputs:
 
 def inputs(frame: Frame) -> Inputs:
     albedo = (frame.albedo.to_torch() + frame.specular_albedo.to_torch()).clip(0, 1)
-    return Inputs(catalog.create("none")(frame).to_torch(), albedo, frame.normal.to_torch())
+    return Inputs(_FILLER(frame).to_torch(), albedo, frame.normal.to_torch())
 
 
-def antialiased(given: Inputs, renderer: Renderer, time: float) -> Inputs:
-    """With guides averaged over many jitters, by a renderer of their own. That is not timed."""
+def antialiased(renderer: Renderer, time: float) -> Inputs:
+    """Albedo and normal averaged over many jitters, without colour. Making them is not timed."""
     albedo = normal = 0
     for index in range(GUIDE_JITTERS):
         guides = inputs(renderer.trace(time, index=index))
         albedo, normal = albedo + guides.albedo / GUIDE_JITTERS, normal + guides.normal / GUIDE_JITTERS
-    return Inputs(given.color, albedo, normal)
+    return Inputs(None, albedo, normal)
 
 
 def oidn(given: Inputs, quality: str) -> Any:
@@ -78,3 +80,7 @@ class OptixTemporal:
         drjit.eval(self._previous)
         drjit.sync_thread()
         return self._previous
+
+
+optix = cache(OptixTemporal)
+"""One for each size. A cut starts it afresh."""

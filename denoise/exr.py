@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 HEADER = "hushlight:frame"
 """The attribute that holds the format version, the cameras and the rest of a frame's state, as JSON."""
 
-_STATE = ("index", "jitter", "pre_exposure", "cut", "scene_changed")
+_STATE = ("index", "jitter", "pre_exposure", "cut", "scene_changed", "emission_changed")
 _GRADIENT = ("old_diffuse", "new_diffuse", "old_specular", "new_specular")
 
 
@@ -125,7 +125,7 @@ def _parse(text: str, path: Path | str) -> dict[str, Any]:
         if header["version"] == FORMAT_VERSION:
             for key in ("view", "previous_view"):
                 _to_view(header[key])
-            for name, convert in zip(_STATE, (int, _pair, float, bool, bool), strict=True):
+            for name, convert in zip(_STATE, (int, _pair, float, bool, bool, bool), strict=True):
                 header[name] = convert(header[name])
             header["missing"] = [str(name) for name in header["missing"]]
             return header

@@ -86,6 +86,7 @@ class Frame:
         # frame's scene. Luminances: old diffuse, new diffuse, old specular, new specular; or zeros.
         self.gradient_samples: DeviceArray | None = device.array(vec4, strata(size)) if gradient else None
         self.scene_changed = True  # if not, no light has changed anywhere and `gradient_samples` is stale
+        self.emission_changed = True  # if not, whatever has changed, emitters and sky shine as they did
         self.index = 0
         self.view: View | None = None
         self.previous_view: View | None = None

@@ -12,7 +12,7 @@ from denoise.image import Pixels
 from denoise.packing import unpack_color, vec2, vec3, vec4
 from denoise.stages.footprint import Ramp, Slopes, limited, moved, pack_slopes
 from denoise.stages.gradient import response
-from denoise.stages.guides import clamp, inside, motion_at, nearness_of
+from denoise.stages.guides import clamp, inside, motion_at, movement, nearness_of
 from denoise.stages.signals import (
     BRIGHTEST,
     GLOSSY,
@@ -24,50 +24,51 @@ from denoise.stages.signals import (
     unpack_history,
 )
 
-SILHOUETTE = 0.03
+SILHOUETTE = 0.031
 """A neighbour nearer by this share of depth lends its motion, so that an edge moves with its object."""
-LEARNING = 0.7
+LEARNING = 1.2
 """How fast a pixel's ramp follows the samples within it, against its mean."""
-NEIGHBOUR_SLOPE = 0.6
+NEIGHBOUR_SLOPE = 1.2
 """The share of the slope between a pixel's neighbours that a new ramp starts with."""
-NEIGHBOUR_RATE = 0.5
+NEIGHBOUR_RATE = 0.045
 """How fast a ramp is drawn to that slope, against the mean's blend factor."""
-SMOOTHING = 0.05
+SMOOTHING = 0.2
 """Each neighbour's weight in a first frame, where it stands in for the other jitters."""
-SHARPENING = 0.01
+SHARPENING = 0.12
 """Each neighbour's negative weight in motion, which makes up for the blur of resampling."""
-CONTRAST_LIMIT = 0.3
+CONTRAST_LIMIT = 0.13
 """Those three fade between pixels whose squared difference exceeds their product over this."""
-RESAMPLING_BLEND = 0.1
+RESAMPLING_BLEND = 0.11
 """The blend factor that is added for history which lies halfway between pixels on one axis."""
-ESTIMATED_BLUR = 2.0
+ESTIMATED_BLUR = 1.4
 """Its factor where slopes are not stored."""
-FLAT_BLEND = 0.3
+FLAT_BLEND = 0.55
 """The share of that which remains where the picture is flat, and resampling has nothing to blur."""
-DETAIL = 0.01
+DETAIL = 0.004
 """The summed squared contrast with four neighbours at which a picture is halfway to not being flat."""
 MISMATCH = 0.7
 """In pixels a frame: the difference in motion at which history is no longer trusted."""
-PARALLAX_SHARE = 0.3
+PARALLAX_SHARE = 0.16
 """How much of the difference between a pixel's own and its lent motion counts towards that."""
-MISMATCH_BLEND = 0.1
+MISMATCH_BLEND = 0.11
 """The blend factor that is added for history which is not trusted."""
-DISOCCLUSION_BLEND = 1.0
+DISOCCLUSION_BLEND = 1.9
 """And this over the length of the light's history, which is short if the surface was hidden."""
-BOX_MARGIN = 0.3
+BOX_MARGIN = 0.17
 """Trusted history may leave the range of the 3×3 pixels by this share of that range."""
 MOVING_CLAMP = 0.3
 """The share of what lies outside that is removed each frame, when only the camera moves."""
-SLIP_BLEND = 0.5
+SLIP_BLEND = 0.8
 """The blend factor that is added where all light is a reflection that slides over its surface."""
 CHANGE_BLEND = 1.0
 """The weight of the gradient's response."""
+CHANGE_CLAMP = 3.0
+"""The same for the share that is removed outside the range."""
 FIXED_BLEND = 0.1
 """The least blend factor where light may have changed and no gradient says where."""
 
 _LONGEST = 63.0  # frames; lengths are kept in quarters, in a byte
 _ROUNDING = 0.36  # pixels: two motions that are equal can round a quarter apart on both axes
-_FULL_MOTION = 0.25  # pixels a frame from which a pixel counts as wholly in motion
 
 _Surroundings: Any = ti.types.struct(
     center=vec3,
@@ -157,7 +158,7 @@ def resolve(
     count: Static,
     stored: Static,
     cut: ti.i32,
-    changed: ti.i32,
+    unseen: ti.i32,
     measured: ti.i32,
     least_blend: ti.f32,
     jittered: ti.f32,
@@ -168,15 +169,15 @@ def resolve(
 ) -> None:
     """Blends the image in plane `side` of `scratch` with `previous`. Slopes are used only if `stored`.
 
-    `changed` says that light may have changed, and `measured` that `change` says where. `jittered` is 1
-    for point samples and 0 for frames that come anti-aliased.
+    `measured` says that `change` holds a gradient, and `unseen` that something may have changed which that
+    does not show. `jittered` is 1 for point samples and 0 for frames that come anti-aliased.
     """
     for y, x in pixels:
         around = _survey(planes, scratch, side, y, x)
         motion = motion_at(planes, around.row, around.column)
         position = vec2(x, y) + motion
         row, column = ti.i32(ti.floor(position[1] + 0.5)), ti.i32(ti.floor(position[0] + 0.5))
-        past, length, moving = Ramp(), 0.0, ti.min((abs(motion[0]) + abs(motion[1])) / _FULL_MOTION, 1.0)
+        past, length, moving = Ramp(), 0.0, movement(motion)
         if (cut == 0) & inside(previous, row, column):
             memory, fraction = ti.i32(previous[row, column][3]), position - ti.floor(position)
             mismatch = _mismatch(memory, motion, motion_at(planes, y, x))
@@ -194,15 +195,16 @@ def resolve(
             blend += mismatch * MISMATCH_BLEND
             if nearness_of(planes[SURFACE, around.row, around.column][0]) > 0.0:
                 blend += mismatch * DISOCCLUSION_BLEND / ti.max(known, 1.0)
+            strength = MOVING_CLAMP * moving + mismatch + unseen
             if measured:
                 urge = (1.0 - share) * response(change, 0, position) + share * response(change, 1, position)
                 blend += CHANGE_BLEND * urge
-            elif changed:
+                strength += CHANGE_CLAMP * urge
+            elif unseen:
                 blend = ti.max(blend, FIXED_BLEND)
             length = clamp(1.0 / blend - 1.0, 0.0, (memory >> 16) * 0.25)
-            strength = ti.select(changed, 1.0, ti.min(MOVING_CLAMP * moving + mismatch, 1.0))
             past = moved(previous, previous_slopes, stored, position)
-            past = _boxed(past, around, BOX_MARGIN * (1.0 - mismatch), strength)
+            past = _boxed(past, around, BOX_MARGIN * (1.0 - mismatch), ti.min(strength, 1.0))
 
         weight = 1.0 / (length + 1.0)
         around.center += around.curve * (

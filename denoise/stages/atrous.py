@@ -24,35 +24,35 @@ from denoise.stages.signals import (
     unpack_tap,
 )
 
-COLOR_TOLERANCE = (30.0, 60.0, 50.0, 42.0)
+COLOR_TOLERANCE = (10.0, 26.0, 5.8, 7.3)
 """In the first pass, the squared difference in variances at which a tap's weight is a sixteenth."""
-COLOR_TOLERANCE_GROWTH = (1.0, 1.1, 1.0, 1.0)
+COLOR_TOLERANCE_GROWTH = (0.88, 0.79, 1.0, 0.89)
 """Its factor from one pass to the next."""
-YOUNG_TOLERANCE = (1.0, 1.0, 1.0, 1.0)
+YOUNG_TOLERANCE = (2.4, 2.6, 0.91, 2.2)
 """Its factor for a single frame, which fades as history grows."""
-NEIGHBOUR_VARIANCE = 1.0
+NEIGHBOUR_VARIANCE = 1.1
 """The weight of a tap's variance beside the centre's."""
-VARIANCE_FLOOR = (0.002, 0.05, 0.02, 0.01)
+VARIANCE_FLOOR = (0.0016, 0.11, 0.017, 0.0049)
 """The least relative variance of a sample: a pixel that has seen no bright path yet still may."""
-NORMAL_SHARPNESS = (3.0, 2.0, 2.0, 2.4)
+NORMAL_SHARPNESS = (2.0, 0.24, 2.1, 1.4)
 """One over the squared difference of normals at which a tap's weight is a sixteenth."""
-NORMAL_SHARPNESS_GROWTH = 1.2
+NORMAL_SHARPNESS_GROWTH = 0.86
 """Its factor from one pass to the next."""
-NORMAL_CONFIDENCE = 0.15
+NORMAL_CONFIDENCE = 0.18
 """Normals count for more by this share for each unit of confidence: less noise shows more relief."""
 LOBE_FLOOR = 0.02
 """In radians: the narrowest lobe by which specular normals are compared."""
-ROUGHNESS_SHARPNESS = 10.0
+ROUGHNESS_SHARPNESS = 8.6
 """The same as for normals, for the roughness of a specular tap."""
-LOBE_REACH = 0.3
+LOBE_REACH = 1.0
 """The share of its lobe's width on screen over which a reflection may be blurred."""
-DEPTH_TOLERANCE = 3.0
+DEPTH_TOLERANCE = 1.1
 """How far off the centre's plane a tap may lie, over its distance across the screen."""
-SLOPE_TOLERANCE = 0.5
+SLOPE_TOLERANCE = 0.51
 """And in addition, this share of the plane's own rise over that distance."""
-SIDE_WEIGHT = (0.6, 0.6, 0.6, 0.6)
+SIDE_WEIGHT = (0.52, 0.51, 0.71, 0.55)
 """Of a tap beside the centre, whose own weight is 1. A corner has the square."""
-SIDE_GROWTH = (1.0, 1.0, 1.0, 1.0)
+SIDE_GROWTH = (1.2, 0.99, 1.1, 1.3)
 """Its factor from one pass to the next."""
 
 _DEPTH_ROUNDING = 1e-3  # relative; covers depth from half-precision files

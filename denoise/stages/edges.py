@@ -20,13 +20,13 @@ from denoise.stages.signals import (
     unpack_tap,
 )
 
-EDGE_NOISE = 2.0
+EDGE_NOISE = 0.42
 """The squared step, in variances of a sample, that is half clear of the noise."""
-EDGE_YOUTH = 2.0
+EDGE_YOUTH = 0.69
 """Added to that over the history's length."""
-EDGE_SHARE = 1.0
+EDGE_SHARE = 0.72
 """The sample's share at a step that is wholly clear, before it is limited to 1."""
-EDGE_MARGIN = 0.1
+EDGE_MARGIN = 0.46
 """The share of the step by which the sample may leave its neighbours' range, which is itself blurred."""
 
 

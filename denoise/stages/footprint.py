@@ -17,9 +17,9 @@ Slopes: Any = ti.types.ndarray(ti.math.uvec2, 2)
 Ramp: Any = ti.types.struct(mean=vec3, across=vec3, down=vec3)
 """Colour within a pixel: its mean, and its change over one pixel to the right and down."""
 
-STEEPEST = 3.0
+STEEPEST = 3.99
 """Of both slopes together, over the mean. At 2 a corner of the pixel reaches black."""
-ESTIMATED_SLOPE = 0.6
+ESTIMATED_SLOPE = 0.66
 """A slope that is not stored, over the difference of two neighbours. A half is exact for gentle ramps."""
 
 _STEPS = 511 / 4  # of a stored slope, for each unit of the mean

@@ -21,6 +21,7 @@ confidence: the weight of this pixel's light as a neighbour. object: the low 16 
 _NEAREST = 1e-12  # depths outside this and its inverse are clamped, so ratios of them stay finite
 _FASTEST = 1e6  # pixels a frame; off any screen, and still an exact integer
 _STILL = 2e-3  # pixels a frame; twice the rounding error in a still camera's motion
+_FULL_MOTION = 0.3  # pixels a frame; about where resampling blurs as much as it ever does
 _SAME_DEPTH = 0.02  # as a share of depth, for each pixel of distance
 _SAME_NORMAL = 0.7  # a cosine
 _SINE = sum((1 + (0, 1, 1, 1, 0, -1, -1, -1)[k % 8]) << 2 * k for k in range(11))  # two bits a step
@@ -67,6 +68,12 @@ def motion_at(planes: Static, y: ti.i32, x: ti.i32) -> vec2:
     words = planes[MOTION, y, x]
     motion = vec2(bounded(words[0], _FASTEST), bounded(words[1], _FASTEST))
     return motion * ti.select(motion.dot(motion) < _STILL * _STILL, 0.0, 1.0)
+
+
+@func
+def movement(motion: vec2) -> ti.f32:
+    """From 0 at rest to 1."""
+    return ti.min((abs(motion[0]) + abs(motion[1])) / _FULL_MOTION, 1.0)
 
 
 @func

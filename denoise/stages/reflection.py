@@ -20,15 +20,15 @@ slip: from 0 to 1, how visibly it slides over the surface.
 
 DISTANCE_MEMORY = 3.0
 """Last frame's `behind` weighs as this many samples: few paths take the specular lobe."""
-FOLLOWED_ROUGHNESS = 0.4
+FOLLOWED_ROUGHNESS = 0.2
 """At this roughness a reflection is taken to move halfway between its image and the surface."""
 CURVATURE_GAIN = 2.0
 """A mirror turns a ray by twice its own angle."""
-PARALLAX_RESPONSE = 0.5
+PARALLAX_RESPONSE = 1.8
 """The blend factor when the line of sight turns by one lobe's width in a frame."""
-NARROWEST_LOBE = 0.02
+NARROWEST_LOBE = 0.0058
 """In radians. A sharper reflection is followed well enough not to need a shorter history still."""
-SLIP_BLUR = 0.5
+SLIP_BLUR = 0.72
 """The share of a reflection's blur over which its sliding goes unseen."""
 
 _FARTHEST = 1e15  # keeps sums of distances finite

@@ -6,7 +6,17 @@ from denoise.compiler import Static, func, kernel, ti
 from denoise.frame import EMISSION, MOTION, Planes
 from denoise.packing import as_float, sanitized, uvec2, vec2, vec3
 from denoise.stages.gradient import response
-from denoise.stages.guides import Guide, Guides, clamp, inside, motion_at, slope_at, surface_at, unpack_guide
+from denoise.stages.guides import (
+    Guide,
+    Guides,
+    clamp,
+    inside,
+    motion_at,
+    movement,
+    slope_at,
+    surface_at,
+    unpack_guide,
+)
 from denoise.stages.reflection import Reflection, follow_reflection
 from denoise.stages.signals import (
     ALBEDO_FLOOR,
@@ -24,29 +34,31 @@ from denoise.stages.signals import (
     unpack_history,
 )
 
-DEPTH_TOLERANCE = 0.015
+DEPTH_TOLERANCE = 0.017
 """A history tap may lie this far off the pixel's plane, as a share of depth."""
 GUESSED_DEPTH_TOLERANCE = 0.1
 """The same for a frame without `previous_depth`."""
-NORMAL_TOLERANCE = (1.1, 1.2, 0.8, 1.1)
+NORMAL_TOLERANCE = (1.5, 1.4, 0.55, 1.7)
 """The squared difference of normals at which a history tap's weight reaches 0; 1 is 60°."""
-BORROWED_LENGTH = 0.6
+BORROWED_LENGTH = 0.41
 """The share of its length that history keeps when it comes from beside the four nearest taps."""
-SHARPNESS_NOISE = (15.0, 100.0, 30.0, 39.0)
+SHARPNESS_NOISE = (4.0, 100.0, 28.0, 4.0)
 """At a relative variance of one over this, history is read half as sharply: blur then helps."""
-FORGETTING = (1.3, 1.0, 1.3, 1.1)
-"""Each signal's factor on the blend that stability sets."""
-RESPONSE_SHARE = (1.0, 1.0, 1.0, 1.0)
+FORGETTING = (8.0, 1.0, 8.0, 3.9)
+"""Each signal's factor on the blend that stability sets, in motion, where each frame blurs its history."""
+RESPONSE_SHARE = (1.0, 0.7, 1.0, 0.9)
 """Each signal's factor on the gradient's response."""
 RECENT_BLEND = 0.25
 """The blend factor of the short history that the long one is clamped to."""
-FIREFLY_LEVEL = 300.0
+FIREFLY_LEVEL = 100.0
 """In exposed radiance. Below this a sample is never limited, and the filter spreads it out instead."""
 FIREFLY_RATIO = 30.0
 """Above that level, how much brighter than its history and all its neighbours a sample may be."""
 
 _LEAST_SUPPORT = 1e-3  # of the four nearest taps' weight; below it the ring around them is searched
 _LEAST_SHARPNESS = 0.25  # below it the ring is not worth reading, and sharpness fades in from there
+_MOST_BLEND = 0.5  # without a gradient that asks for it, history is at least two frames
+_SLOPE_ERROR = 0.2  # relative; a slope from two pixels is carried over a reflection's whole shift
 
 _RING = [(i, j) for j in range(4) for i in range(4) if not (0 < i < 3 and 0 < j < 3)]
 _RING_COLUMNS, _RING_ROWS = (sum(tap[axis] << 2 * k for k, tap in enumerate(_RING)) for axis in (0, 1))
@@ -108,10 +120,8 @@ def _fetch(
         inner_row, inner_column = clamp(row, 0, guides.shape[0] - 1), clamp(column, 0, guides.shape[1] - 1)
         valid = _validity(guides, tolerance, here, slack, offset, inner_row, inner_column)
         valid *= ti.select(inside(guides, row, column), 1.0, 0.0)
-        tap, bilinear = (
-            unpack_history(history[signal, inner_row, inner_column]),
-            (1.0 - abs(offset[0])) * (1.0 - abs(offset[1])),
-        )
+        tap = unpack_history(history[signal, inner_row, inner_column])
+        bilinear = (1.0 - abs(offset[0])) * (1.0 - abs(offset[1]))
         _add(near, tap, valid * bilinear)
         weight = valid * (_cubic(offset[0]) * _cubic(offset[1]) - bilinear)
         extra += weight * tap.color
@@ -130,10 +140,8 @@ def _fetch(
             i, j = _RING_COLUMNS >> 2 * k & 3, _RING_ROWS >> 2 * k & 3
             row, column, offset = top + j - 1, left + i - 1, vec2(i - 1, j - 1) - fraction
             if inside(guides, row, column):
-                valid, tap = (
-                    _validity(guides, tolerance, here, slack, offset, row, column),
-                    unpack_history(history[signal, row, column]),
-                )
+                valid = _validity(guides, tolerance, here, slack, offset, row, column)
+                tap = unpack_history(history[signal, row, column])
                 _add(ring, tap, valid * (2.0 - abs(offset[0])) * (2.0 - abs(offset[1])))
                 weight = valid * _cubic(offset[0]) * _cubic(offset[1])
                 extra += weight * tap.color
@@ -143,9 +151,8 @@ def _fetch(
             color, moments = ring.color * scale, ring.moments * scale
         else:
             color = _without_ringing(color, (extra - extra_weight * color) * sharpness, low, high)
-    return History(
-        color, moments[0], moments[1], moments[2] * ti.min(BORROWED_LENGTH + 2.0 * support, 1.0), 0.0, 0.0
-    )
+    length = moments[2] * ti.min(BORROWED_LENGTH + 2.0 * support, 1.0)
+    return History(color, moments[0], moments[1], length, 0.0, 0.0)
 
 
 @func
@@ -162,6 +169,15 @@ def _without_firefly(
                 limit = ti.max(limit, FIREFLY_RATIO * brightness(sample(planes, count, signal, row, column)))
         value *= ti.min(limit / brightness(value), 1.0)
     return value
+
+
+@func
+def _with_sample(past: History, value: vec3, urge: ti.f32) -> History:
+    """Welford's update of mean and variance. As far as the gradient `urge`s, the step is change, not noise."""
+    share, step = 1.0 / (past.length + 1.0), value - past.color
+    variance = (1.0 - share) * (past.variance + share * step.dot(step) * (1.0 - urge) ** 4)
+    lag = past.lag + ti.max(share, RECENT_BLEND) * (brightness(step) - past.lag) - share * brightness(step)
+    return History(past.color + share * step, variance, lag, past.length + 1.0, past.behind, past.slip)
 
 
 @kernel
@@ -195,13 +211,11 @@ def accumulate(
             if depth == 0.0:
                 depth, slack = 1.0 / here.nearness, GUESSED_DEPTH_TOLERANCE
             depth = clamp(depth, 1.0 / BRIGHTEST, BRIGHTEST)
-            slack += abs(here.slope[0]) + abs(
-                here.slope[1]
-            )  # the two frames' jitters differ by up to a pixel
+            slack += abs(here.slope).sum()  # two frames' jitters differ by up to a pixel
         for signal in range(count):
             past = History()
             if here.nearness > 0.0:
-                seen = Reflection()
+                seen, urge = Reflection(), 0.0
                 if ti.static(count > 1):
                     if signal == GLOSSY:
                         before, row, column = History(), ti.i32(position[1] + 0.5), ti.i32(position[0] + 0.5)
@@ -210,16 +224,20 @@ def accumulate(
                         eye = vec3(eye_x, eye_y, eye_z)
                         seen = follow_reflection(planes, y, x, here, before, position, depth, eye, focal)
                 if cut == 0:
-                    blend = ti.max(least_blend * pick(FORGETTING, count, signal), seen.blend)
+                    haste = 1.0 + (pick(FORGETTING, count, signal) - 1.0) * movement(motion + seen.shift)
+                    blend = ti.max(ti.min(least_blend * haste, _MOST_BLEND), seen.blend)
                     along, source = here.slope.dot(seen.shift), position + seen.shift
                     then = here
                     then.nearness = ti.max(1.0 + along, 0.1) / depth
-                    past = _fetch(history, guides, count, signal, then, slack + 0.2 * abs(along), source)
+                    past = _fetch(
+                        history, guides, count, signal, then, slack + _SLOPE_ERROR * abs(along), source
+                    )
                     if changed:
-                        urge = response(change, signal == GLOSSY, source) * pick(
-                            RESPONSE_SHARE, count, signal
+                        urge = pick(RESPONSE_SHARE, count, signal) * response(
+                            change, signal == GLOSSY, source
                         )
-                        blend += (1.0 - blend) * ti.min(urge, 1.0)
+                        urge = ti.min(urge, 1.0)
+                        blend += (1.0 - blend) * urge
                     past.length = ti.min(past.length * (1.0 - blend), (1.0 - blend) / blend)
                 past.behind, past.slip = seen.behind, seen.slip
                 albedo = reflectance(planes, count, signal, y, x)
@@ -227,14 +245,7 @@ def accumulate(
                 value = _without_firefly(planes, count, signal, y, x, known, FIREFLY_LEVEL / exposure)
                 # A black surface, like a hole, tells nothing of the light.
                 if sampled & ((brightness(albedo) >= ALBEDO_FLOOR) | (brightness(value) > 0.0)):
-                    value = demodulated(value, albedo)
-                    past.length += 1.0
-                    share, step = 1.0 / past.length, value - past.color
-                    past.color += share * step
-                    past.variance = (1.0 - share) * (past.variance + share * step.dot(step))
-                    past.lag += ti.max(share, RECENT_BLEND) * (
-                        brightness(step) - past.lag
-                    ) - share * brightness(step)
+                    past = _with_sample(past, demodulated(value, albedo), urge)
             words = pack_history(past)
             scratch[2 * signal, y, x] = uvec2(words[0], words[1])
             scratch[2 * signal + 1, y, x] = uvec2(words[2], words[3])

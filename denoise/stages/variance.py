@@ -28,20 +28,21 @@ from denoise.stages.signals import (
 
 SHORT_HISTORY = 3.0
 """Frames. Below this, variance is partly taken from the neighbours."""
-SPATIAL_VARIANCE = (1.0, 1.0, 1.0, 1.0)
+SPATIAL_VARIANCE = (1.8, 3.4, 4.1, 4.1)
 """The weight of the variance among the neighbours."""
-CALM_LIMIT = (10.0, 30.0, 20.0, 17.0)
+CALM_LIMIT = (2.4, 34.0, 21.0, 7.0)
 """That is limited to this many times the variance in the calmest direction, which an edge does not raise."""
 CLAMP_DEVIATIONS = 2.5
 """How far the long history may lie from the short one, in standard errors of their difference."""
 ADAPTIVE_CLAMP_DEVIATIONS = 5.0
 """The same where the gradient sees to changes of light."""
-CONFIDENCE_POWER = 0.7
+CONFIDENCE_POWER = 0.51
 """A pixel weighs as its history's length to this power, so new pixels are filled from old ones."""
-LONELY = 0.1
+LONELY = 0.11
 """With nothing to compare it to, a pixel's noise is its value. That guess weighs as this many neighbours."""
 
 _FEWEST = 1.5  # neighbours from which a direction's variance is taken; two, less rounding
+_HOLE = 0.9  # frames; a pixel with less is a hole whose history has been cut, or has none
 _OTHER_SURFACE = 1e-3  # weight of a tap on another surface; a hole with no other neighbours takes those
 _LEAST_LENGTH = 0.02  # frames; gives a filled hole some weight among its like
 
@@ -55,13 +56,13 @@ def _neighbour(
     if inside(planes, y + dy, x + dx):
         tap = read_halves(scratch, signal, y + dy, x + dx)
         same = same_surface(here, surface_at(planes, y + dy, x + dx), vec2(dx, dy))
-        found = vec4(tap.color, ti.min(tap.length, 1.0) * ti.select(same, 1.0, _OTHER_SURFACE))
+        found = vec4(tap.color, ti.min(tap.length, 1.0) ** 2 * ti.select(same, 1.0, _OTHER_SURFACE))
     return found
 
 
 @func
 def _filled(planes: Static, scratch: Static, signal: ti.i32, y: ti.i32, x: ti.i32, here: Guide) -> vec3:
-    """The mean of the eight neighbours, for a pixel that has no samples."""
+    """The mean of the eight neighbours, for a pixel that has no samples to speak of."""
     total, weights = vec3(0.0), TINY
     for k in range(8):
         dx, dy = direction(k)
@@ -143,8 +144,10 @@ def mend(
             own = read_halves(scratch, signal, y, x)
             if here.nearness > 0.0:
                 if own.length < SHORT_HISTORY:
-                    if own.length == 0.0:
-                        own.color = _filled(planes, scratch, signal, y, x, here)
+                    if own.length < _HOLE:
+                        own.color += (_filled(planes, scratch, signal, y, x, here) - own.color) * (
+                            1.0 - own.length / _HOLE
+                        )
                     estimate = _spatial_variance(planes, scratch, count, signal, y, x, here, own.color)
                     doubt = ti.min((SHORT_HISTORY - own.length) / (SHORT_HISTORY - 1.0), 1.0)
                     own.variance += doubt * ti.max(estimate * ti.max(own.length, 1.0) - own.variance, 0.0)
