@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import OpenImageIO as oiio
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from denoise import catalog, metrics
 from denoise.channels import CHANNELS, SIGNALS
@@ -212,6 +211,8 @@ def _lamps(exposed: NDArray[np.float32], albedo: Any) -> NDArray[np.bool_]:
     bright: NDArray[np.bool_] = brightness > LAMP
     if not bright.any():
         return bright[..., None]
+    from scipy import ndimage  # slow to import, and most callers never get here
+
     least, most = ndimage.minimum_filter(brightness, 2), ndimage.maximum_filter(brightness, 2)
     black = np.shape(albedo) == exposed.shape and np.max(albedo, axis=2) < BLACK
     cores = (least > LAMP) & ((most < STEADY * least) | black)

@@ -75,8 +75,11 @@ def video(
             *("-c:v", "libx264", "-preset", "veryfast", "-crf", str(quality), "-movflags", "+faststart"),
             *("-f", "mp4", f"file:{partial.absolute()}"),
         ]
-        # In a session of its own, the encoder outlives Ctrl-C and can finish the file.
-        encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log, start_new_session=True)
+        # In a process group of its own, the encoder outlives Ctrl-C and can finish the file.
+        on_windows = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+        encoder = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stderr=log, start_new_session=True, creationflags=on_windows
+        )
         pipe, frames = encoder.stdin, 0
         assert pipe is not None
 

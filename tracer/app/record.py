@@ -8,16 +8,18 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
-from denoise import exr
+from denoise import exr, foreign
 from denoise.errors import UsageError
 from denoise.image import Image
 from tracer.app import console, files, output, staging
 from tracer.app.encoding import Rgba
 from tracer.app.matte import Matte
 from tracer.app.options import Options
-from tracer.app.settings import BackdropSettings, ClipSettings, SizeSettings
+from tracer.app.settings import BackdropSettings, ClipSettings, DenoiserChoice, SizeSettings
 from tracer.display import Display
 from tracer.renderer import Renderer
+
+WITHOUT_HISTORY = {"none", "spatial", "nlm", "oidn"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ def run(
     variants = [options.variant(spec) for spec in denoisers] if denoisers else [options]
     pattern = files.output_pattern(output_name, output.FORMATS, several=len(clip.numbers) > 1)
     _check_format(pattern, passes, resume, bool(denoisers), backdrop)
-    wanted = _wanted(pattern, clip.numbers, overwrite, resume)
+    (columns, rows), (width, height) = _grid(len(variants)), options[SizeSettings].pixels
+    size = columns * width, rows * height
+    wanted = _wanted(pattern, clip.numbers, size, overwrite, resume)
     if not wanted:
         print(console.plain(f"Every frame of {pattern.path} is already there."))
         return
@@ -71,32 +75,27 @@ def run(
         panels.append(_Panel(renderer, matte, label))
     staging.announce()
 
-    # Files with passes hold all that the denoiser saw, so that `denoise` can repeat it from frame 0.
-    numbers = staging.with_warmup(wanted, clip.warmup, earliest=0 if passes else -math.inf)
+    numbers = _played(wanted, variants, passes)
     runs = zip(*(staging.play(panel.renderer, shot, clip, numbers) for panel in panels), strict=True)
-    columns, rows = _grid(len(panels))
-    width, height = options[SizeSettings].pixels
+    extra = len(numbers) - len(wanted)
     with (
-        output.frames_to(pattern, (columns * width, rows * height), clip.fps, passes) as write,
-        console.progress_bar("Recording", len(wanted)) as advance,
+        output.frames_to(pattern, size, clip.fps, passes) as write,
+        console.progress_bar(
+            f"Recording, with {extra} to warm up" if extra else "Recording", len(numbers)
+        ) as advance,
     ):
         display = staging.metered_display(panels[0].renderer, shot, options)
-        done = 0
-        for number, images in zip(numbers, runs, strict=True):
-            if number != wanted[done]:
-                continue
-            if pattern.format == "exr":
-                write(number, panels[0].exr(images[0], passes))
-            else:
-                write(
-                    number,
-                    _tiled(
-                        [p.rgba(image, display, backdrop) for p, image in zip(panels, images, strict=True)]
-                    ),
-                )
-            if not done and (hint := staging.black_hint(display(images[0]).to_numpy(), options)):
-                console.say(hint)
-            done += 1
+        written = 0
+        for done, (number, images) in enumerate(zip(numbers, runs, strict=True), 1):
+            if number == wanted[written]:
+                if pattern.format == "exr":
+                    write(number, panels[0].exr(images[0], passes))
+                else:
+                    shown = zip(panels, images, strict=True)
+                    write(number, _tiled([panel.rgba(image, display, backdrop) for panel, image in shown]))
+                if not written and (hint := staging.black_hint(display(images[0]).to_numpy(), options)):
+                    console.say(hint)
+                written += 1
             advance(done)
     exposure = "" if pattern.format == "exr" else f" at an exposure of {display.exposure:+.2f} stops"
     print(console.plain(f"Wrote {console.counted(len(wanted), 'frame')} to {pattern.path}{exposure}."))
@@ -130,18 +129,36 @@ def _check_format(
             raise UsageError(message)
 
 
-def _wanted(pattern: files.Pattern, numbers: range, overwrite: bool, resume: bool) -> Sequence[int]:
+def _wanted(
+    pattern: files.Pattern, numbers: range, size: tuple[int, int], overwrite: bool, resume: bool
+) -> Sequence[int]:
     """The frames to write, once it is clear that they may be."""
     if overwrite and resume:
         raise UsageError("--overwrite replaces frames and --resume keeps them. Give only one.")
     if pattern.format == "mp4":
         files.claim([pattern.path], overwrite)
         return numbers
-    wanted = [number for number in numbers if not pattern[number].is_file()] if resume else numbers
+    kept = {number for number in numbers if pattern[number].is_file()} if resume else set()
+    if kept and (found := foreign.survey(pattern[min(kept)]).size) != size:
+        raise UsageError(
+            "{} is {}x{}, not {}x{}. Resume with the options it was recorded with.".format(
+                pattern[min(kept)], *found, *size
+            )
+        )
+    wanted = [number for number in numbers if number not in kept]
     files.claim(
         (pattern[number] for number in wanted), overwrite, "--overwrite to replace it or --resume to keep it"
     )
     return wanted
+
+
+def _played(wanted: Sequence[int], variants: list[Options], passes: bool) -> list[int]:
+    """The wanted frames, and those that lead into them."""
+    warmup = variants[0][ClipSettings].warmup
+    if all(variant[DenoiserChoice].denoiser in WITHOUT_HISTORY for variant in variants):
+        warmup = min(warmup, int(passes))  # motion vectors need the frame before
+    # Files with passes hold all that the denoiser saw, so that `denoise` can repeat it from frame 0.
+    return staging.with_warmup(wanted, warmup, earliest=0 if passes else -math.inf)
 
 
 def _grid(count: int) -> tuple[int, int]:

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from denoise import ghosting, metrics, perceptual
+from denoise.foreign import LAMP
 from denoise.metrics import Colors
 
 
@@ -73,7 +75,7 @@ class Score:
                 perceptual.ssim(image, *references),
             )
             found["relative_squared_error"] = metrics.relative_squared_error(image, *references)
-            found["energy_ratio"] = metrics.energy_ratio(image, *references, emission=emission)
+            found["energy_ratio"] = _energy_ratio(image, instant, emission)
             if picture is not None:
                 self.pictures.append(embedded(picture))
                 self.error_maps.append(embedded((255 * error_map + 0.5).astype(np.uint8), quality=70))
@@ -95,6 +97,15 @@ class Score:
             "dominant": found.dominant,
             "cure": ghosting.CURES.get(found.dominant or ""),
         }
+
+
+def _energy_ratio(image: Colors, instant: ghosting.Instant, emission: Colors) -> float:
+    """Away from lamps: whether a frame's jitter hits a tiny one can outweigh all the light that it casts."""
+    clear = ndimage.maximum_filter(emission.max(axis=2), 5) * instant.scale < LAMP
+    kept = clear if clear.any() else ~clear
+    return metrics.energy_ratio(
+        image[kept], *(one[kept] for one in instant.references), emission=emission[kept]
+    )
 
 
 def embedded(picture: NDArray[np.uint8], quality: int = 92) -> str:

@@ -19,12 +19,14 @@ _SPANS = {
     "target_fps": (5, 240),
 }
 _LOGARITHMIC = {"light_scale", "env_strength", "target_fps"}
+_ON_RELEASE = {"env_rotation"}  # the tracer surveys the scene anew for each value
 _LABELS = {"spp": "Samples", "env_strength": "Strength", "env_rotation": "Rotation", "scale": "Render scale"}
+_dragged: dict[str, Any] = {}
 
 
 def edit(name: str, value: Any, automatic: float | None = None) -> tuple[bool, Any]:
     """Whether the user changed a setting, and its value. While it is None, `automatic` is what is in use."""
-    declared = FIELDS[name]
+    declared, value = FIELDS[name], _dragged.get(name, value)
     about: Description = declared.metadata["setting"]
     label = _LABELS.get(name, name.replace("_", " ").capitalize())
     if choices := _CHOICES.get(name, about.choices):
@@ -43,6 +45,11 @@ def edit(name: str, value: Any, automatic: float | None = None) -> tuple[bool, A
             changed, value = imgui.slider_float(
                 label, automatic or 0 if value is None else value, low, high, form, flags
             )
+    if name in _ON_RELEASE:
+        if changed:
+            _dragged[name] = value
+        changed = name in _dragged and not imgui.is_item_active()
+        value = _dragged.pop(name) if changed else value
     optional = declared.default is None
     if imgui.is_item_hovered(imgui.HoveredFlags_.for_tooltip) and imgui.begin_tooltip():
         imgui.push_text_wrap_pos(22 * imgui.get_font_size())

@@ -39,9 +39,13 @@ function chart(svg, series, xTitle, yTitle, leastXStep) {
     group.style.setProperty("--turn", turn);
     add(group, "title", {}, name);
     add(group, "polyline", { points: points.map(([u, v]) => `${x.at(u)},${y.at(v)}`).join(" ") });
+    let labelled = [Infinity, Infinity];
     for (const [u, v, label] of points.filter((point) => point.length > 2)) {
-      add(group, "circle", { cx: x.at(u), cy: y.at(v), r: 3.5 });
-      add(group, "text", { x: x.at(u) + 6, y: y.at(v) + (turn % 2 ? -6 : 14) }, label);
+      const [cx, cy] = [x.at(u), y.at(v)];
+      add(add(group, "circle", { cx, cy, r: 3.5 }), "title", {}, `${name}, ${label}`);
+      if (Math.hypot(cx - labelled[0], cy - labelled[1]) < 22) continue;
+      add(group, "text", { x: cx + 6, y: cy + (turn % 2 ? -6 : 14) }, label);
+      labelled = [cx, cy];
     }
   });
 }
