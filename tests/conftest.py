@@ -12,11 +12,20 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "whole_frames: adds no kernel; too slow for a software Vulkan driver")
+
+
 def pytest_collection_modifyitems(config, items):
     """Tests that launch no kernel run with the default back end only."""
-    if config.getoption("--backend") != "cpu":
-        config.hook.pytest_deselected(items=[item for item in items if "backend" not in item.fixturenames])
-        items[:] = [item for item in items if "backend" in item.fixturenames]
+    if (name := config.getoption("--backend")) != "cpu":
+        from denoise import hardware
+
+        slow = [found.kind for found in hardware.devices(name)][:1] == ["software"]
+        kept = [item for item in items if "backend" in item.fixturenames]
+        kept = [item for item in kept if not (slow and item.get_closest_marker("whole_frames"))]
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = kept
 
 
 def pytest_sessionfinish(session):
@@ -48,7 +57,7 @@ def program():
 
 
 @pytest.fixture
-def hushlight(tmp_path, monkeypatch, capfd):
+def hushlight(backend, tmp_path, monkeypatch, capfd):
     """Runs a command in this process, in an empty folder. Checks its status; returns `out` and `err`."""
     from tracer.app import cli
 

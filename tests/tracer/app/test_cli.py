@@ -12,6 +12,8 @@ from denoise.errors import UsageError
 from tracer import Renderer, TraceSettings
 from tracer.app import cli, options
 
+pytestmark = pytest.mark.whole_frames
+
 SMALL = ("cornell", "--size", "32x24")
 
 
@@ -58,7 +60,7 @@ SMALL = ("cornell", "--size", "32x24")
         ("render cornell -o still.png --spp 0.5", "whole number"),
     ],
 )
-def test_a_mistake_is_one_message_and_harms_nothing(backend, hushlight, command, named):
+def test_a_mistake_is_one_message_and_harms_nothing(hushlight, command, named):
     before = {"damaged.glb": b"glTF\x02\0\0\0\xff", "kept.mp4": b"mine", "kept_0007.png": b"mine"}
     for name, content in before.items():
         Path(name).write_bytes(content)
@@ -124,7 +126,7 @@ def test_render_is_the_reference(backend, hushlight):
     assert np.array_equal(exr.read("still.exr").color, expected.to_numpy())
 
 
-def test_a_black_picture_gets_a_hint(backend, hushlight):
+def test_a_black_picture_gets_a_hint(hushlight):
     assert "nearly black" in hushlight("render", *SMALL, "--spp", 1, "--light-scale", 0, "-o", "a.png").err
     assert "nearly black" not in hushlight("render", *SMALL, "--spp", 4, "-o", "b.png").err
     assert PIL.Image.open("b.png").size == (32, 24)
@@ -146,5 +148,5 @@ def test_info_lists_what_there_is(backend, hushlight):
     assert json.loads(hushlight("info", "--json").out)["backend"] == backend
 
 
-def test_names_cannot_steer_the_terminal(backend, hushlight):
+def test_names_cannot_steer_the_terminal(hushlight):
     assert "\x1b" not in hushlight("record", "\x1b[2Jroom.glb", "-o", "out", status=2).err

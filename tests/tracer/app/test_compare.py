@@ -16,6 +16,8 @@ from denoise import ghosting, metrics
 from tracer import Renderer
 from tracer.app.compare.references import References
 
+pytestmark = pytest.mark.whole_frames
+
 DETUNED = Path(__file__).with_name("detuned.py")
 NAME = "=1+1 </script><img src=x onerror='document.title=1'> [b]"
 SMALL = ("--size", "48x32", "--warmup", 4, "--reference-spp", 16, "--cache", "cache")
@@ -54,7 +56,7 @@ def test_the_ghosting_scores_tell_the_kinds_apart(hushlight, scene, detuned, kin
     assert raw["stale_history"] < 0.1
 
 
-def test_scores_are_those_of_the_python_api_on_the_same_samples(backend, hushlight):
+def test_scores_are_those_of_the_python_api_on_the_same_samples(hushlight):
     variants = ("none", "none:spp=4", "svgf")
     arguments = (
         "named",
@@ -121,7 +123,7 @@ def test_a_reference_is_rendered_again_only_if_its_picture_changes(backend, tmp_
         ("absent.glb", "absent"),
     ],
 )
-def test_mistakes_are_found_before_any_work(backend, hushlight, flags, named):
+def test_mistakes_are_found_before_any_work(hushlight, flags, named):
     (message,) = hushlight(
         "compare", "cornell", *flags.split(), "--cache", "cache", "-o", "report", status=2
     ).err.splitlines()

@@ -16,6 +16,8 @@ from denoise import exr
 from denoise.errors import UsageError
 from tracer.app import cameras, encoding, staging
 
+pytestmark = pytest.mark.whole_frames
+
 ROOT = Path(__file__).parents[3]
 AWKWARD = Path('my "clips" $(of) Zoë\'s; 100%d')
 QUICK = ("--size", "48x32", "--warmup", 0, "--denoiser", "none")
@@ -62,7 +64,7 @@ def played(path):
     return about, np.array([np.frombuffer(f, np.uint8).reshape(*about["size"][::-1], 3) for f in reader], int)
 
 
-def test_ten_upright_frames_in_each_format(backend, hushlight):
+def test_ten_upright_frames_in_each_format(hushlight):
     """R1."""
     common = ("record", "marked", "--size", "321x181", "--frames", 10, "--denoiser", "none", "--warmup", 1)
     common += ("--bounces", 1, "--exposure", 0, "--tonemap", "none")
@@ -87,10 +89,12 @@ def test_ten_upright_frames_in_each_format(backend, hushlight):
     assert last.passes["motion"][-10, -20] == pytest.approx((-1, 0), abs=1e-3)
 
 
-def test_a_range_and_a_resumed_sequence_have_the_frames_of_the_whole(backend, hushlight):
+def test_a_range_and_a_resumed_sequence_have_the_frames_of_the_whole(hushlight):
     hushlight("record", "cornell", *QUICK, "--frames", 6, "-o", "whole")
     hushlight("record", "cornell", *QUICK, "--frames", "2:4", "-o", "parts")
     kept = Path("parts/frame_0002.png").stat().st_mtime_ns
+    other_size = ("record", "cornell", *QUICK, "--size", "8x8", "--frames", 6, "-o", "parts", "--resume")
+    assert "frame_0002.png is 48x32" in hushlight(*other_size, status=2).err
     assert "4 frames" in hushlight("record", "cornell", *QUICK, "--frames", 6, "-o", "parts", "--resume").out
     assert Path("parts/frame_0002.png").stat().st_mtime_ns == kept
     assert np.array_equal(pictures("parts"), pictures("whole"))
@@ -98,7 +102,7 @@ def test_a_range_and_a_resumed_sequence_have_the_frames_of_the_whole(backend, hu
     assert not np.array_equal(pictures("parts"), pictures("whole"))
 
 
-def test_warm_history_joins_ranges_without_a_jump(backend, hushlight):
+def test_warm_history_joins_ranges_without_a_jump(hushlight):
     common = ("record", "cornell", "--size", "48x48")
     hushlight(*common, "--frames", "20:22", "-o", "first")
     hushlight(*common, "--frames", "21:22", "-o", "second")
@@ -107,7 +111,8 @@ def test_warm_history_joins_ranges_without_a_jump(backend, hushlight):
     step, joint, cold = (
         np.abs(one - before).mean() for one in (after, *pictures("second"), *pictures("cold"))
     )
-    assert joint < 1.3 * step < cold / 2
+    assert joint < step + 0.5  # levels of 255
+    assert cold > step + 1
 
 
 def test_warmup_leads_into_each_gap():
@@ -115,7 +120,7 @@ def test_warmup_leads_into_each_gap():
     assert staging.with_warmup([1, 2], 5, earliest=0) == [0, 1, 2]
 
 
-def test_denoisers_side_by_side_see_the_same_samples(backend, hushlight):
+def test_denoisers_side_by_side_see_the_same_samples(hushlight):
     common = ("record", "cornell", *QUICK, "--size", "96x64", "--frames", 1, "--exposure", 1)
     hushlight(*common, "-o", "one")
     hushlight(*common, "-o", "two", "--denoisers", "none:spp=4", "none")
@@ -126,7 +131,7 @@ def test_denoisers_side_by_side_see_the_same_samples(backend, hushlight):
     assert not np.array_equal(two[:26, 96:], one[:26])  # the label
 
 
-def test_a_backdrop_leaves_the_light_alone(backend, hushlight):
+def test_a_backdrop_leaves_the_light_alone(hushlight):
     common = ("record", "ball", "--size", "64x48", "--frames", 1, "--denoiser", "accumulate", "--warmup", 15)
     hushlight(*common, "-o", "plain")
     hushlight(*common, "-o", "clear", "--background", "transparent")
@@ -157,7 +162,7 @@ def test_a_turntable_loops_and_keeps_the_scene_in_view():
 
 
 @pytest.mark.parametrize("flags", [(), ("--orbit",)])
-def test_a_ground_lies_under_the_scene_and_is_not_framed(backend, hushlight, flags):
+def test_a_ground_lies_under_the_scene_and_is_not_framed(hushlight, flags):
     common = ("record", "ball", *QUICK, "--frames", 1, "--passes", *flags)
     hushlight(*common, "-o", "without.exr")
     hushlight(*common, "-o", "with.exr", "--ground")

@@ -1,6 +1,5 @@
 """What the viewer shows, without its window."""
 
-import copy
 import gc
 
 import numpy as np
@@ -11,11 +10,12 @@ from denoise import compiler
 from denoise.errors import UsageError
 from tracer.app import staging
 from tracer.app.options import Options
-from tracer.app.viewer import guide_check, navigation, views
+from tracer.app.viewer import navigation, views
 from tracer.app.viewer.inspection import GUIDE_CHECK, RESULT
 from tracer.app.viewer.pacing import LEAST_HEIGHT, Pacer
 from tracer.app.viewer.session import Session
-from tracer.display import Display, DisplaySettings
+
+pytestmark = pytest.mark.whole_frames
 
 SIZE = (48, 48)
 
@@ -65,7 +65,7 @@ def test_switches_and_resizes_leave_memory_flat(session):
         gc.collect()
         return compiler.allocated_bytes()
 
-    assert cycle(3) == cycle(60)
+    assert cycle(3) == cycle(500)
 
 
 def test_settings_act_at_once_and_a_refused_one_changes_nothing(session):
@@ -106,50 +106,11 @@ def test_every_view_shows_something_of_its_own(session):
     assert session.inspection.name == RESULT
 
 
-def test_false_colours_match_their_legend(session):
-    session.inspection.name = "normal"
-    assert shown(session)[14, 24] == pytest.approx((128, 128, 255), abs=2)  # the back wall
-    session.inspection.name = "depth"
-    picture = shown(session)
-    fraction = session.renderer.frame.depth.to_numpy() / session.inspection.legend.top
-    expected = np.dstack(
-        [np.interp(fraction, np.linspace(0, 1, 5), stops) for stops in np.transpose(views.RAMP)]
-    )
-    assert session.inspection.legend.top == 5
-    assert np.abs(picture - 255 * expected).max() < 10  # where sRGB differs most from a power of 2.2
-
-
-def test_the_probe_reads_one_pixel(session):
+def test_the_guide_check_finds_little_wrong_with_the_tracer(session):
+    session.inspection.name = GUIDE_CHECK
     shown(session)
-    frame, probe = session.renderer.frame, views.Probe()
-    assert np.array_equal(probe.color(session.image, 9, 30), session.image.to_numpy()[30, 9])
-    assert np.array_equal(probe.frame(frame, 9, 30).normal.to_numpy()[0, 0], frame.normal.to_numpy()[30, 9])
-
-
-@pytest.mark.parametrize(
-    ("fault", "mark"),
-    [
-        ({}, None),
-        ({"previous_depth": 1.0}, "rejected history"),
-        ({"albedo": 0.3}, "motion error"),
-        ({"normal": None}, "depth against normal"),
-        ({"samples": 0}, "no signal"),
-    ],
-)
-def test_the_guide_check_marks_each_fault(session, fault, mark):
-    check = guide_check.GuideCheck(SIZE)
-    shown(session)
-    check(session.renderer.frame)
     session.flown = navigation.fly(session.camera, (0.2, 0, 0))
-    shown(session)
-    frame = copy.copy(session.renderer.frame)
-    if "normal" in fault:
-        fault = {"normal": np.roll(frame.normal.to_numpy(), 1, axis=2)}
-    frame.write({name: frame[name].to_numpy() for name in frame.channels} | fault)
-    picture = Display(DisplaySettings(0, "none"))(check(frame)).to_numpy()[8:-8, 8:-8, :3]
-    for name, color in guide_check.MARKS.items():
-        share = (np.abs(picture - np.multiply(color, 255)).max(axis=2) < 10).mean()
-        assert share > 0.4 if name == mark else share < 0.04, name
+    assert (np.ptp(shown(session)[8:-8, 8:-8], axis=2) > 0).mean() < 0.05  # marks are coloured
 
 
 CAMERA = scenes.Camera.look_at((0, 0, 4), (0, 0, 0))

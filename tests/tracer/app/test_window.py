@@ -15,6 +15,8 @@ import pytest
 
 from denoise import catalog
 
+pytestmark = pytest.mark.whole_frames
+
 MAIN = Path(__file__).parents[3] / "main.py"
 PATIENCE = 240  # seconds; only a failure waits this long
 WIDTH, HEIGHT = 640, 400
