@@ -7,6 +7,8 @@ Every other module takes `ti`, `func` and `kernel` from here. They differ from T
 - Translating Python to Taichi's IR, which even a warm kernel cache repeats, is several times faster.
 """
 
+# ruff: noqa: E402
+
 import functools
 import math
 import os
@@ -36,6 +38,7 @@ from taichi.lang.matrix import make_matrix
 __all__ = [
     "DeviceArray",
     "Static",
+    "Struct",
     "address",
     "allocate",
     "allocated_bytes",
@@ -45,6 +48,7 @@ __all__ = [
     "kernel",
     "limit_registers",
     "observers",
+    "on_cpu",
     "ti",
 ]
 
@@ -63,6 +67,12 @@ _ARITHMETIC = {"expr_add", "expr_sub", "expr_mul", "expr_truediv", "expr_min", "
 _allocated: weakref.WeakSet[DeviceArray] = weakref.WeakSet()
 _source_lines = functools.cache(kernel_impl.getsourcelines)
 _source_file = functools.cache(kernel_impl.getsourcefile)
+
+
+class Struct:
+    """Base of a `ti.dataclass`, for the type checker. Fields that are not given are zero."""
+
+    def __init__(self, *values: Any, **named: Any) -> None: ...
 
 
 def func(function: _Function) -> _Function:
@@ -110,7 +120,7 @@ def uneven_kernel(function: _Function) -> _Function:
 def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
     """`ti.ndarray`, zeroed, that is freed when it is dropped."""
     array = ti.ndarray(dtype, shape)
-    array.__class__ = _waiting(type(array))
+    array.__class__ = _waiting(cast(Any, type(array)))
     _allocated.add(array)
     return array
 
@@ -118,6 +128,10 @@ def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
 def allocated_bytes() -> int:
     """The device memory that arrays from `allocate` now hold."""
     return sum(array.arr.element_size() * array.arr.nelement() for array in _allocated)
+
+
+def on_cpu() -> bool:
+    return bool(impl.current_cfg().arch in (ti.x64, ti.arm64))
 
 
 def has_warps() -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from scenes import checks
+from scenes.animation import Animation
 from scenes.builtin import BUILTIN
 from scenes.environment import Environment, sky
 from scenes.errors import SceneError, within
@@ -31,10 +32,18 @@ def load(name_or_path: str | os.PathLike[str]) -> Scene:
                 f"name a built-in one ({', '.join(BUILTIN)}) or a file ({', '.join(READERS)})"
             )
         scene = READERS[path.suffix.lower()](path)
+        if _are_independent(scene.animations):
+            scene.select_animation("all")
         scene.pose()  # What only shows in a pose is refused here, with the file's name.
     if not _has_light(scene):
         scene.environment = sky()
     return scene
+
+
+def _are_independent(animations: list[Animation]) -> bool:
+    """Whether they are parts of one show, as Blender writes one for each object, rather than alternatives."""
+    targets = [{id(track.target) for track in animation.tracks} for animation in animations]
+    return len(targets) > 1 and sum(map(len, targets)) == len(set().union(*targets))
 
 
 def load_environment(spec: str | os.PathLike[str]) -> Environment | None:

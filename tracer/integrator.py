@@ -38,6 +38,7 @@ class Integrator:
         self.views = device.array(ti.math.uvec4, camera.RECORDS)
         self._on_processor = self._on_cpu or device.running().kind == "software"
         self._general = self._on_processor or not SPECIALISE
+        self._has_traced = False
         self._shape: tuple[int, ...] = ()
         self._wave: waves.Wave | None = None
         nothing = device.array(ti.math.uvec4, 1)
@@ -102,6 +103,11 @@ class Integrator:
         """When the environment or the still geometry is new, or the image has grown a lot."""
         scene, rays = self._stage, min(_SURVEY_PER_PIXEL * self._size[0] * self._size[1], _LARGEST_SURVEY)
         lighting, root = scene.lighting, scene.world.still_root
+        if (
+            lighting.sky_is_changing and self._has_traced
+        ):  # a sky that is being turned would stall every frame
+            return
+        self._has_traced = True
         if (
             rays > max(_SMALLEST_SURVEY, 4 * lighting.surveyed_with)
             and root is not None

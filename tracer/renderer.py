@@ -33,6 +33,10 @@ class Renderer:
     `size`, `settings`, `camera` and `denoiser` can be assigned, and the scene edited, between frames.
     """
 
+    _pose: Pose | None  # of the last frame
+    _unseen: Change  # what references have changed since
+    _traced_with: TraceSettings
+
     def __init__(
         self,
         scene: Scene,
@@ -162,7 +166,7 @@ class Renderer:
         if self._allocated != self.size:
             self.frame, self._allocated = Frame(self.size, self._first_hit), self.size
             self._integrator = Integrator(self._stage, self.size)
-            self._pose: Pose | None = None
+            self._pose = None
             self._unseen, self._traced_with = Change.APPEARANCE, self.settings
         if self._wants_gradient != (self.frame.gradient_samples is not None):
             self.frame.gradient_samples = (

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import scenes
 from scenes import Pose, Scene
 from tracer.geometry import records
-from tracer.geometry.world import World, same_pose
+from tracer.geometry.world import World
 from tracer.lights.lighting import Lighting
 from tracer.shading.materials import Assets, Materials
 
@@ -25,6 +25,12 @@ class Change(enum.IntEnum):
 
 class Stage:
     """Everything is built for time 0, so a frame does not depend on which frames came before it."""
+
+    pose: Pose
+    materials: Materials
+    world: World
+    lighting: Lighting
+    _edits: int
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
@@ -45,8 +51,7 @@ class Stage:
             self._build(pose, moving)
         if previous is None or len(previous.world_from_node) != len(pose.world_from_node):
             previous = pose
-        moved, self.pose = not same_pose(pose, self.pose), pose
-        self.world.follow(pose, previous)
+        moved, self.pose = self.world.follow(pose, previous), pose
         backdrop = self.scene.environment, light_scale
         appearance |= moving is not None or backdrop != self._backdrop
         self._backdrop = backdrop

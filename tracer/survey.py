@@ -59,7 +59,7 @@ def survey(scene: Stage, traversal: Traversal, wave: Wave, rays: int) -> DeviceA
 
 
 def _scatter_points(scene: Stage, count: int) -> tuple[DeviceArray, NDArray[np.float32]]:
-    """Both sides of `count` points, and the box for the grid. Small triangles get more than their area's share."""
+    """Both sides of `count` points, and the grid's box. Small triangles get more than their share."""
     triangles = int(scene.world.tree_starts[1])
     sizes = device.array(ti.f32, 4 * triangles)
     _measure(scene.assets, triangles, sizes)
@@ -85,7 +85,7 @@ def _fit_grid(
     for _ in range(2):
         scale = np.clip(across, 1, _MOST_CELLS - 1) / max(extent.max(), 1e-20)
         counts = np.floor(extent * scale + 1.05)
-        grid = np.float32([*(box.mean(axis=0) - counts / (2 * scale)), scale, *counts])
+        grid = np.array([*(box.mean(axis=0) - counts / (2 * scale)), scale, *counts], np.float32)
         _locate(points, len(cells), openings.table(blind, grid), cells)
         across *= np.sqrt(wanted / len(np.unique(cells)))
     return grid, cells

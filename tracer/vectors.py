@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from denoise.compiler import func, inline, ti
+from denoise.compiler import func, inline, on_cpu, ti
 from denoise.packing import as_float, as_word, vec2, vec3
 
 mat3: Any = ti.math.mat3
@@ -21,13 +21,24 @@ def dot(a: vec3, b: vec3) -> ti.f32:
 
 
 @inline
+def greater(a: ti.f32, b: ti.f32) -> ti.f32:
+    """`ti.max`, except that a NaN in `b` stays. One instruction on a CPU, where `ti.max` is three."""
+    return ti.select(a > b, a, b) if on_cpu() else ti.max(a, b)
+
+
+@inline
+def lesser(a: ti.f32, b: ti.f32) -> ti.f32:
+    return ti.select(a < b, a, b) if on_cpu() else ti.min(a, b)
+
+
+@inline
 def largest(vector: vec3) -> ti.f32:
-    return ti.max(vector[0], vector[1], vector[2])
+    return greater(vector[0], greater(vector[1], vector[2]))
 
 
 @inline
 def smallest(vector: vec3) -> ti.f32:
-    return ti.min(vector[0], vector[1], vector[2])
+    return lesser(vector[0], lesser(vector[1], vector[2]))
 
 
 @inline
@@ -37,7 +48,7 @@ def mean(vector: vec3) -> ti.f32:
 
 @inline
 def saturate(value: ti.f32) -> ti.f32:
-    return ti.min(ti.max(value, 0.0), 1.0)
+    return lesser(greater(value, 0.0), 1.0)
 
 
 def signed(word: ti.u32) -> ti.i32:
@@ -47,7 +58,7 @@ def signed(word: ti.u32) -> ti.i32:
 @inline
 def root(value: ti.f32) -> ti.f32:
     """The square root, or 0 below zero. Three instructions on CUDA, where `ti.sqrt` is ten and a branch."""
-    return ti.max(value, 0.0) * ti.rsqrt(ti.max(value, TINY))
+    return ti.sqrt(greater(value, 0.0)) if on_cpu() else ti.max(value, 0.0) * ti.rsqrt(ti.max(value, TINY))
 
 
 @inline

@@ -41,9 +41,11 @@ def _factor(definition: Definition, keyword: str, default: float, high: float = 
 def _plastic(definition: Definition, model: int) -> dict[str, Any]:
     highlight = (0, 0, 0) if model in NO_HIGHLIGHT else _factor(definition, "ks", float("pr" in definition))
     strength, ior = max(highlight), definition.number("ni", 1)
+    emission = _factor(definition, "ke", 0, math.inf)
     return {
         "base_color": _factor(definition, "kd", 0.8),
-        "emission": _factor(definition, "ke", 0, math.inf),
+        "emission": emission,
+        "double_sided": not any(emission),  # a lamp under a ceiling is not meant to light the gap
         # Ks 0.5 is what exporters write for an ordinary dielectric, and Ni 1 for one that has no index.
         "specular": min(2 * strength, 1),
         "specular_color": [channel / strength for channel in highlight] if strength else (1, 1, 1),

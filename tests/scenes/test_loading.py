@@ -136,3 +136,15 @@ def test_sponza(assets):
 def test_public_environments_keep_their_peaks(assets):
     for name, peak in (("noon_grass_1k.hdr", 64_256), ("rooitou_park_1k.exr", 69_120)):
         assert scenes.load_environment(assets / "env" / name).radiance.max() == peak
+
+
+@pytest.mark.parametrize(("model", "playing"), [("InterpolationTest", "all"), ("Fox", "Survey")])
+def test_animations_play_together_unless_they_are_alternatives(assets, model, playing):
+    assert scenes.load(assets / "gltf" / model / f"{model}.glb").animation.name == playing
+
+
+def test_the_lamp_of_a_public_cornell_box_shines_down_only(assets):
+    meshes = meshes_of(scenes.load(assets / "obj/CornellBox-Original.obj"))
+    (lamp,) = (mesh for mesh in meshes if not mesh.material.double_sided)
+    a, b, c = lamp.positions[lamp.triangles[0]]
+    assert any(lamp.material.emission) and np.cross(b - a, c - a)[1] < 0

@@ -23,10 +23,12 @@ class SceneSettings(Settings):
         0.0, "Turns the environment about the vertical.", limits=(-360, 360), unit="degrees"
     )
     camera: str | None = setting(
-        None, "A camera's name or index, or a camera path in a TOML file. The first by default.", unit="name"
+        None,
+        "A camera's name or index, or a camera path in a TOML file. The first, or all if independent.",
+        unit="name",
     )
     animation: str | None = setting(
-        None, "An animation's name or index, all or none. The first by default.", unit="name"
+        None, "An animation's name or index, all or none. The first, or all if independent.", unit="name"
     )
     ground: bool = setting(False, "Adds a grey floor under the scene.")
 

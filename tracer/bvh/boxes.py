@@ -5,7 +5,7 @@ be fitted on its own, so a refit needs no order, no atomics and no launch for ea
 """
 
 from denoise import device
-from denoise.compiler import DeviceArray, Static, func, kernel, ti
+from denoise.compiler import DeviceArray, Static, Struct, func, kernel, ti
 from denoise.device import Records
 from denoise.packing import as_float, as_word, record_of, vec3, xyz
 from tracer.vectors import FAR
@@ -15,7 +15,7 @@ _SCANNED = 32  # a run this short is read item by item
 
 
 @ti.dataclass
-class Box:
+class Box(Struct):
     low: vec3
     high: vec3
     weight: ti.f32

@@ -64,9 +64,17 @@ def build(boxes: DeviceArray, sizes: NDArray[Any], leaf_size: int, deepest: int)
         nodes += len(pending)
         pending = runs[-1][:, [0, 1, 1, 2]].reshape(-1, 2).astype(np.int32, order="C")
     order = places.to_numpy()[:count].view(np.int32)
-    return Topology(
-        order, np.concatenate(runs, dtype=np.int32), np.concatenate(children, dtype=np.int32), depth
-    )
+    tables = np.concatenate(runs, dtype=np.int32), np.concatenate(children, dtype=np.int32)
+    return Topology(order, *_depth_first(*tables, len(sizes)), depth)
+
+
+def _depth_first(runs: NDArray[Any], children: NDArray[Any], roots: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Renumbers all but the roots, siblings side by side, so that a ray's way down touches few pages."""
+    parents = np.flatnonzero(children.ravel() != LEAF) // 2
+    order = np.append(np.arange(roots), roots + np.argsort(runs[parents, 0], kind="stable"))
+    numbers = np.full(len(order) + 1, LEAF, np.int32)
+    numbers[order] = np.arange(len(order))
+    return runs[order], numbers[children[order]]
 
 
 def _partition(
@@ -94,7 +102,7 @@ def _partition(
     chunks[:, 3] = first[run] + before
     chunks[:, 4] = middles[run] + chunks[:, 0] - first[run] - before
     _sort_chunks(boxes, chunks, chunk_planes, len(run), 1, lefts, sorted_boxes, places)
-    return np.where((middles == first) | (middles == end), (first + end + 1) // 2, middles)
+    return np.asarray(np.where((middles == first) | (middles == end), (first + end + 1) // 2, middles))
 
 
 @func

@@ -69,8 +69,8 @@ def _piece_counts(triangles: DeviceArray, vertices: DeviceArray, first: int, cou
     sample = priorities[:: count // 50_000 + 1] / max(priorities.mean(), TINY)
     scales = np.geomspace(0.05, 2, 40, dtype=np.float32)
     extra = np.array([np.minimum(np.floor(scale * sample), _MOST_PIECES - 1).mean() for scale in scales])
-    scale = scales[max(np.searchsorted(extra, _EXTRA_PIECES) - 1, 0)] / max(priorities.mean(), TINY)
-    return np.minimum(1 + scale * priorities, _MOST_PIECES).astype(np.int32)
+    scale = scales[max(int(np.searchsorted(extra, _EXTRA_PIECES)) - 1, 0)] / max(priorities.mean(), TINY)
+    return np.asarray(np.minimum(1 + scale * priorities, _MOST_PIECES), np.int32)
 
 
 @kernel

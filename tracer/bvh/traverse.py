@@ -8,7 +8,7 @@ triangle, so that none waits long for the other kind of work.
 
 from typing import NamedTuple
 
-from denoise.compiler import Static, func, limit_registers, ti, uneven_kernel
+from denoise.compiler import Static, Struct, func, limit_registers, ti, uneven_kernel
 from denoise.device import Records
 from denoise.packing import as_float, vec2, vec3, xyz
 from tracer.bvh import triangle
@@ -21,7 +21,7 @@ from tracer.shading import materials
 from tracer.shading.materials import Assets
 from tracer.shading.surface import Hit
 from tracer.stage import Stage
-from tracer.vectors import largest, signed, smallest
+from tracer.vectors import greater, largest, lesser, signed, smallest
 
 _DONE, _LEAVE_INSTANCE = END + 1, END + 2
 _LEAST_COMPONENT = 1e-18  # of a direction; its reciprocal times any coordinate is finite
@@ -76,8 +76,8 @@ def _traverse(bvh: _Hierarchy, assets: Assets, stage: ti.i32, threads: ti.i32, w
 
 
 @ti.dataclass
-class _Ray:
-    """A shadow ray meets boxes from its far end, where a wall usually stops it sooner than the clutter nearby."""
+class _Ray(Struct):
+    """A shadow ray meets boxes from its far end, where a wall usually stops it soonest."""
 
     origin: vec3
     direction: vec3
@@ -96,7 +96,7 @@ def _ray(origin: vec3, direction: vec3, options: ti.u32) -> _Ray:
 def _span(ray: Static, center: vec3, half: vec3, start: ti.f32, end: ti.f32) -> vec2:
     """Where the ray enters and leaves a box."""
     middle, radius = center * ray.inverse + ray.shift, half * abs(ray.inverse)
-    return vec2(ti.max(largest(middle - radius), start), ti.min(smallest(middle + radius), end))
+    return vec2(greater(largest(middle - radius), start), lesser(smallest(middle + radius), end))
 
 
 @func

@@ -1,6 +1,6 @@
 """Where a point of a triangle was one frame ago."""
 
-from denoise.compiler import Static, func, ti
+from denoise.compiler import Static, Struct, func, ti
 from denoise.packing import unpack_direction, vec3, xyz
 from tracer.geometry import records
 from tracer.shading.materials import Assets
@@ -8,7 +8,7 @@ from tracer.vectors import TINY, cross, dot, root, signed, unit
 
 
 @ti.dataclass
-class Movement:
+class Movement(Struct):
     displacement: vec3  # previous minus current position; exactly 0 if it stood still
     front: vec3  # a unit normal of its triangle
     tilt: vec3  # previous minus current `front`

@@ -48,7 +48,7 @@ class Rig:
             extras += [influences, morphs]
             vertex, weights = vertex + len(mesh.positions), weights + mesh.morph_count
             address += len(influences) + len(morphs)
-        self._joints = np.concatenate([np.zeros(0, np.intp), *joints])
+        self.joints = np.concatenate([np.zeros(0, np.intp), *joints])
         self._binds = np.concatenate([np.zeros((0, 4, 4)), *binds])
         self._rest, self._table = device.upload(rest.reshape(-1, 4)), device.upload(np.concatenate(extras))
         self._stride = 3 * matrices + weights
@@ -56,12 +56,12 @@ class Rig:
 
     def place(self, pose: Pose, previous: Pose, vertices: DeviceArray) -> None:
         device.write(self._poses, 0, np.concatenate([self._records(pose), self._records(previous)]))
-        weights = 3 * len(self._joints)
+        weights = 3 * len(self.joints)
         _place(self._rest, self._table, self._poses, self._stride, weights, self.count, self._first, vertices)
 
     def _records(self, pose: Pose) -> NDArray[np.float32]:
         weights = [np.repeat(pose.morph_weights[node][:, None], 4, axis=1) for node in self._morphed]
-        matrices = matrix_records(pose.world_from_node[self._joints] @ self._binds)
+        matrices = matrix_records(pose.world_from_node[self.joints] @ self._binds)
         return np.concatenate([matrices, *weights], dtype=np.float32)
 
 

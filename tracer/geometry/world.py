@@ -50,7 +50,9 @@ class World:
         self._rig.place(pose, pose, self.vertices)
         del at_rest
         self._build_trees(sizes[:rigid_trees], sizes[rigid_trees:])
-        self._poses = pose, pose
+        self._poses, self._carriers = (pose, pose), np.append(layout.instances[:, 0], self._rig.joints)
+        self.moves = False
+        """Whether any geometry is not where it was in the previous pose."""
         self._place_instances(pose, pose)
         self._reshape_top(pose)
 
@@ -63,15 +65,22 @@ class World:
             self.triangles, self.vertices, self.instances, table.table, table.texels, table.energy.values
         )
 
-    @property
-    def moves(self) -> bool:
-        """Whether the pose differs from the previous one."""
-        return not same_pose(*self._poses)
+    def follow(self, pose: Pose, previous: Pose) -> bool:
+        """Moves instances and deforming meshes, and tells whether any was elsewhere before."""
+        shifted = not self._same(pose, self._poses[0])
+        if shifted or not self._same(previous, self._poses[1]):
+            self._move(pose, previous)
+        return shifted
 
-    def follow(self, pose: Pose, previous: Pose) -> None:
-        """Moves instances and deforming meshes. Merged nodes must be where they were."""
-        if same_pose(pose, self._poses[0]) and same_pose(previous, self._poses[1]):
-            return
+    def _same(self, a: Pose, b: Pose) -> bool:
+        """As far as geometry goes: a camera or a lamp may differ."""
+        here, there = a.world_from_node, b.world_from_node
+        return (here is there or np.array_equal(here[self._carriers], there[self._carriers])) and all(
+            np.array_equal(weights, b.morph_weights[node]) for node, weights in a.morph_weights.items()
+        )
+
+    def _move(self, pose: Pose, previous: Pose) -> None:
+        self.moves = not self._same(pose, previous)
         self._poses = pose, previous
         if self._deforming:
             self._rig.place(pose, previous, self.vertices)
@@ -141,12 +150,6 @@ class World:
             return False
         drift = np.square(self._landmarks(pose) - self._shaped_for).sum()
         return bool(drift > _RESHAPE_AFTER**2 * np.square(self._shaped_for).sum())
-
-
-def same_pose(a: Pose, b: Pose) -> bool:
-    return a.world_from_node is b.world_from_node and all(
-        np.array_equal(weights, b.morph_weights[node]) for node, weights in a.morph_weights.items()
-    )
 
 
 def _triangle_table(parts: list[Part], pose: Pose, materials: Mapping[Material, int]) -> NDArray[np.int32]:

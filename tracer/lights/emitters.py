@@ -29,7 +29,7 @@ from tracer.bvh.boxes import Box
 from tracer.bvh.build import build
 from tracer.geometry import records
 from tracer.geometry.world import World
-from tracer.lights.tree import LightTree
+from tracer.lights.tree import BOXES, LightTree
 from tracer.shading import materials
 from tracer.shading.materials import Assets, Materials
 from tracer.vectors import TINY, cross, dot, mean, signed
@@ -48,7 +48,7 @@ class Emitters:
         self, world: World, table: Materials, glowing: Collection[Material], lamps: NDArray[Any]
     ) -> None:
         self._world, self._materials = world, table
-        brightness = np.float32([_texture_mean(m) if m in glowing else 0 for m in table.materials])
+        brightness = np.array([_texture_mean(m) if m in glowing else 0 for m in table.materials], np.float32)
         brightness = brightness[world.triangle_materials & ((1 << records.TRAITS_SHIFT) - 1)]
         instance, triangle, offsets = _list_triangles(world, brightness > 0)
         self.triangles, self.count = len(triangle), len(triangle) + len(lamps)
@@ -59,7 +59,7 @@ class Emitters:
         sources[: self.triangles, 2] = brightness[triangle].view(np.int32)
         self._sources, self._lamps = device.upload(sources), device.upload(lamps.reshape(-1, 4))
         self.records = device.array(ti.math.uvec4, max(RECORDS * self.count, 1))
-        self._boxes = box_array.allocate(2 * self.count)
+        self._boxes = box_array.allocate(BOXES * self.count)
         self._place()
         topology = build(self._boxes, np.array([self.count]), 1, _DEEPEST)
         device.write(self._sources, 0, sources[topology.order])
@@ -147,7 +147,7 @@ def _place(
     sources: Records, count: ti.i32, lamps: Records, assets: Assets, lights: Records, boxes: Records
 ) -> None:
     for light in range(count):
-        source, at = sources[light], RECORDS * light
+        source, at, cone = sources[light], RECORDS * light, 0.0
         place, aim = box_array.empty(), Box(vec3(-1.0), vec3(1.0), 0.0)
         if signed(source[0]) >= 0:
             place, aim = _triangle(assets, source, lights, at)
@@ -156,7 +156,9 @@ def _place(
             for k in range(RECORDS):
                 lights[at + k] = lamps[lamp + k]
             place = Box(xyz(lamps[lamp]), xyz(lamps[lamp]), mean(xyz(lamps[lamp + 3])))
-            if as_float(lamps[lamp + 2][0]) > 0.0:  # a spot shines into one half of space at most
+            if as_float(lamps[lamp + 2][0]) > 0.0:  # a spot, which fades to nothing at the edge of its cone
                 aim = Box(xyz(lamps[lamp + 1]), xyz(lamps[lamp + 1]), 0.0)
+                cone = -as_float(lamps[lamp + 2][1]) / as_float(lamps[lamp + 2][0])
         box_array.store(boxes, light, place)
         box_array.store(boxes, count + light, aim)
+        box_array.store(boxes, 2 * count + light, Box(vec3(cone), vec3(cone), 0.0))

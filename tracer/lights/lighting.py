@@ -55,6 +55,7 @@ class Lighting:
         self._revisions = [-1] * len(carriers)
         self._records = np.zeros((len(carriers), emitters.RECORDS, 4), np.float32)
         self._summary = device.array(ti.math.uvec4, DIRECTIONALS + 2 * len(carriers))
+        self._placements: NDArray[np.float64] | None = None
         self._glowing: set[Material] | None = None
         self.sky, self._sun_apart, self._scale = Sky(None), False, math.nan
         self._forget_openings()
@@ -82,10 +83,11 @@ class Lighting:
     def update(
         self, pose: Pose, environment: Environment | None, scale: float, moved: bool, edited: bool
     ) -> bool:
-        """Tells whether any light changed. `edited` means that a light or a material may have."""
-        before = self._records.copy() if moved or edited else self._records
+        """Tells whether any light changed. `moved` is of geometry, `edited` of lights and materials."""
+        posed, self._placements = pose.world_from_node is not self._placements, pose.world_from_node
+        before = self._records.copy() if posed or edited else self._records
         reshaped = edited and self._take_edits()
-        if moved:
+        if posed:
             placements = pose.world_from_node[self._nodes]
             self._records[:, 0, :3] = placements[:, :3, 3]
             axes = placements[:, :3, 2]
@@ -96,7 +98,8 @@ class Lighting:
             self._emitters = emitters.Emitters(self._world, self._materials, self._glowing or (), lamps)
         elif changed or ((moved or edited) and self._emitters.triangles):
             self._emitters.refit(self._records[~self._directional] if changed else None)
-        changed |= self._update_sky(environment) | reshaped | (scale != self._scale)
+        self.sky_is_changing = self._update_sky(environment)
+        changed |= self.sky_is_changing | reshaped | (scale != self._scale)
         if changed:
             self._scale = scale
             device.write(self._summary, 0, self._summarize())
@@ -149,7 +152,7 @@ class Lighting:
         """The rays that `openings` was found with."""
 
     def _summarize(self) -> NDArray[np.float32]:
-        distant = self._records[self._directional][:, [1, 3]] * np.float32([-1, 1])[:, None]
+        distant = self._records[self._directional][:, [1, 3]] * np.array([-1, 1], np.float32)[:, None]
         distant = distant[np.argsort(-distant[:, 1, :3].sum(axis=1), kind="stable")]
         powers = self.sky.powers * (self.sky.environment.strength if self.sky.environment else 0)
         sun = DIRECTIONAL_SUN if len(distant) else SKY_SUN if powers[SUN] else NO_SUN

@@ -43,7 +43,7 @@ def facing_weights(sky: Sky) -> NDArray[Any]:
 
 
 def table(weights: NDArray[Any], grid: NDArray[np.float32] | None = None, rows: Any = ()) -> DeviceArray:
-    """`grid` is the corner, the cells per metre and the cell counts; `rows` has a row for each cell and facing."""
+    """`grid` is the corner, cells per metre and cell counts; `rows` has each cell and facing's row."""
     header = np.zeros(HEADER, np.int32)
     if grid is not None:
         header[:_CELLS], header[_CELLS:_ROWS] = grid[:_CELLS].view(np.int32), grid[_CELLS:]

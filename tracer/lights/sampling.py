@@ -1,6 +1,6 @@
-"""Choosing a light for a point, and the density with which a light that a ray found would have been chosen."""
+"""Choosing a light for a point, and the density of that choice for a light that a ray has found."""
 
-from denoise.compiler import Static, func, inline, ti
+from denoise.compiler import Static, Struct, func, inline, ti
 from denoise.packing import as_float, vec2, vec3, xyz
 from tracer.lights import emitters, openings, sky, tree
 from tracer.lights.lighting import DIRECTIONAL_SUN, DIRECTIONALS, SKY_SUN, Lights
@@ -13,7 +13,7 @@ _SHORTFALL = 2.0**-12  # of a shadow ray's length: several times the error of it
 
 
 @ti.dataclass
-class LightSample:
+class LightSample(Struct):
     direction: vec3
     distance: ti.f32  # that must be clear
     light: vec3  # radiance over density; zero if there is no sample

@@ -53,10 +53,10 @@ class Sky:
             np.sin((np.arange(width // 2)[:, None] + 0.5) * (2 * np.pi / width)) * (2 * np.pi / width) ** 2
         )
         row, column = np.indices(brightness.shape, np.int32)
-        bins = row * ROWS // (width // 2) * COLUMNS + column * COLUMNS // width
+        bins: NDArray[Any] = row * ROWS // (width // 2) * COLUMNS + column * COLUMNS // width
         bins[_sun(brightness, areas)] = SUN
-        power, bins = (brightness * areas).ravel(), bins.ravel().astype(np.uint8)
-        self.powers = np.bincount(bins, power, BINS)
+        power, bins = (brightness * areas).ravel(), bins.ravel()
+        self.powers = np.bincount(bins, power, BINS).astype(float)
         entries = _ENTRIES_PER_TEXEL * len(power) // SUN
         tables, chances = _tables(bins, power / np.maximum(self.powers, TINY)[bins], entries)
 
@@ -67,7 +67,7 @@ class Sky:
         device.write(self.words, _TABLES, tables)
         chances = np.where(bins == SUN, -chances, chances).astype(np.float32)
         for colors, address, stride in ((lighting, texels, 3), (image, start, 2)):
-            flat = np.require(colors, np.float32, "CW").ravel()
+            flat = np.require(colors, np.float32, ["C", "W"]).ravel()
             _pack(flat, chances, len(flat) // 3, address, stride, self.words)
         self.adjust(environment)
 
@@ -75,7 +75,9 @@ class Sky:
         """Takes the strength and rotation of an environment with the same radiance."""
         self.environment = environment
         device.write(
-            self.words, _STRENGTH, np.float32([environment.strength, environment.rotation / 360 % 1])
+            self.words,
+            _STRENGTH,
+            np.array([environment.strength, environment.rotation / 360 % 1], np.float32),
         )
 
 
@@ -102,12 +104,12 @@ def _sun(brightness: NDArray[Any], areas: NDArray[Any]) -> NDArray[np.bool_]:
     if sun.any():
         view = directions(*brightness.shape[::-1])
         sun &= view @ view.reshape(-1, 3)[brightness.argmax()] > math.cos(_SUN_RADIUS)
-    return sun & ((brightness * areas)[sun].sum() > _SUN_SHARE * total)
+    return sun & bool((brightness * areas)[sun].sum() > _SUN_SHARE * total)
 
 
 def _tables(bins: NDArray[Any], shares: NDArray[Any], entries: int) -> tuple[NDArray[np.int32], NDArray[Any]]:
     """`entries` texel numbers for each bin, among them every texel once, and each texel's chance."""
-    order = np.argsort(bins, kind="stable").astype(np.int32)
+    order = np.argsort(bins.astype(np.uint8), kind="stable").astype(np.int32)
     ends = np.cumsum(np.bincount(bins, minlength=BINS))
     tables, counts = np.zeros((BINS, entries), np.int32), np.zeros(len(bins))
     for number, texels in enumerate(np.split(order, ends[:-1])):

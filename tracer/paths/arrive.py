@@ -59,7 +59,7 @@ def arrive(
 
 
 def _slots(plan: Plan) -> int:
-    return materials.EVERY_SLOT * plan.textured & ~(materials.LAYER_SLOTS * (not plan.layered))
+    return materials.EVERY_SLOT * bool(plan.textured) & ~(materials.LAYER_SLOTS * (not plan.layered))
 
 
 @func

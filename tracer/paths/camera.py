@@ -106,7 +106,7 @@ def _projected(views: Static, which: ti.i32, point: vec3) -> vec2:
 
 @func
 def motion_of(views: Static, point: vec3, finite: ti.i32, displacement: vec3) -> tuple[vec2, ti.f32]:
-    """Motion in pixels and previous depth of a camera-space point, or direction, that was `displacement` away."""
+    """Motion in pixels and previous depth of a camera-space point or direction, once `displacement` off."""
     turn, shift = rows(views, BEFORE_FROM_NOW)
     axes, _ = rows(views, BEFORE)
     before = turn @ point + (shift + displacement @ axes) * ti.select(finite, 1.0, 0.0)

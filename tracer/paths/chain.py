@@ -9,7 +9,7 @@ frame ago; the difference gives the motion of what is seen in it. That is exact 
     origin of the side branch, its flags | its direction, the length at which it branches off
 """
 
-from denoise.compiler import Static, func, inline, ti
+from denoise.compiler import Static, Struct, func, inline, ti
 from denoise.packing import as_float, as_word, record_of, uvec4, vec3, vec4, xyz
 from tracer.paths import state
 from tracer.vectors import cross, dot, mean, signed
@@ -21,7 +21,7 @@ _TURN, _OLD_TURN, _PLACE, _MOVED, _IMAGE, _WEIGHT, _START, _COURSE = range(
 
 
 @ti.dataclass
-class Unfolding:
+class Unfolding(Struct):
     turn: vec4
     previous_turn: vec4
     sign: ti.f32  # a reflection is minus a half turn about the normal
@@ -33,7 +33,7 @@ class Unfolding:
 
 
 @ti.dataclass
-class Side:
+class Side(Struct):
     """One of the branches that the way did not take, weighted to stand for all of them."""
 
     origin: vec3
@@ -87,9 +87,8 @@ def reflect(way: Static, normal: vec3, previous_normal: vec3) -> None:
 
 @func
 def load(chains: Static, at: ti.i32) -> Unfolding:
-    turn, previous, place, moved, image = (
-        chains[at + _TURN], chains[at + _OLD_TURN], chains[at + _PLACE], chains[at + _MOVED], chains[at + _IMAGE]
-    )  # fmt: skip
+    turn, previous = chains[at + _TURN], chains[at + _OLD_TURN]
+    place, moved, image = chains[at + _PLACE], chains[at + _MOVED], chains[at + _IMAGE]
     return Unfolding(
         vec4(xyz(turn), as_float(turn[3])), vec4(xyz(previous), as_float(previous[3])), as_float(image[3]),
         xyz(place), xyz(moved), as_float(place[3]), xyz(image), as_float(moved[3]),

@@ -1,7 +1,7 @@
 """Writes a frame's guides, and sends a pixel's ray on through a mirror or clear glass."""
 
 from denoise import channels
-from denoise.compiler import Static, func, ti
+from denoise.compiler import Static, Struct, func, ti
 from denoise.packing import as_word, pack_color, pack_direction, record_of, uvec4, vec3, xyz
 from tracer import sampler
 from tracer.geometry.motion import Movement, movement_at, object_of
@@ -17,7 +17,7 @@ _SIDE_DIMENSION = 1000  # beyond those of any bounce
 
 
 @ti.dataclass
-class _Guides:
+class _Guides(Struct):
     identity: ti.i32
     distance: ti.f32  # to the virtual point
     displacement: vec3
@@ -39,7 +39,7 @@ def guide(
     surface: Static,
     planes: Static,
 ) -> ti.i32:
-    """Tells whether the way goes on. Each surface on it writes the guides, so glass before the sky keeps its own."""
+    """Tells whether the way goes on. Each surface writes guides, so glass before the sky keeps its own."""
     guides, link, goes_on = (
         _Guides(identity=-1, roughness=surface.roughness),
         chain.address_of(place.at),

@@ -1,7 +1,7 @@
 """The last stage of a sample: adds up each pixel's light, as the frame's four signals."""
 
 from denoise import channels
-from denoise.compiler import Static, func, kernel, ti
+from denoise.compiler import Static, Struct, func, kernel, ti
 from denoise.frame import Planes
 from denoise.packing import as_float, as_word, pack_color, unpack_color, uvec4, vec3, xyz
 from tracer.paths import camera, gradient, state
@@ -11,7 +11,7 @@ from tracer.paths.wave import Wave
 
 
 @ti.dataclass
-class Signals:
+class Signals(Struct):
     direct_diffuse: vec3
     indirect_diffuse: vec3
     direct_specular: vec3

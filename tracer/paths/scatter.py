@@ -1,6 +1,6 @@
 """Samples lights at a surface, and chooses where its path goes on."""
 
-from denoise.compiler import Static, func, ti
+from denoise.compiler import Static, Struct, func, ti
 from denoise.packing import as_word, pack_direction, record_of, unpack_direction, uvec4, vec3, vec4
 from tracer import sampler
 from tracer.lights import sampling
@@ -29,7 +29,7 @@ _WIDEST_CONE = 0.1  # radians; after a diffuse bounce textures are read at coars
 
 
 @ti.dataclass
-class _Onward:
+class _Onward(Struct):
     """The ray with which a path goes on; its weight is zero if it ends."""
 
     origin: vec3

@@ -4,7 +4,7 @@ It is one kernel, so a surface never goes through memory, and so pixels that are
 through mirrors share their launches with those that already scatter.
 """
 
-from denoise.compiler import Static, func, limit_registers, ti, uneven_kernel
+from denoise.compiler import Static, Struct, func, limit_registers, ti, uneven_kernel
 from denoise.device import Records
 from denoise.frame import Planes
 from denoise.packing import as_float, as_word, vec3
@@ -25,7 +25,7 @@ _REGISTERS = 168
 
 
 @ti.dataclass
-class Place:
+class Place(Struct):
     """Where in the wave a path is being handled."""
 
     at: ti.i32

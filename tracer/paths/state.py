@@ -12,7 +12,7 @@ address of its first record, and each of its others lies NEXT further.
     INDIRECT  all other light, the hit distance
 """
 
-from denoise.compiler import Static, func, inline, ti
+from denoise.compiler import Static, Struct, func, inline, ti
 from denoise.packing import (
     as_float,
     as_word,
@@ -60,7 +60,7 @@ ALL_SPECULAR = (1 << 30) - 1
 
 
 @ti.dataclass
-class Path:
+class Path(Struct):
     throughput: vec3
     density: ti.f32  # with which its direction was sampled; 0 if light sampling could not have found it
     key: ti.u32  # for the sampler

@@ -13,7 +13,7 @@ Evaluation leaves out the cosine of the shading normal.
 
 import math
 
-from denoise.compiler import Static, func, inline, ti
+from denoise.compiler import Static, Struct, func, inline, ti
 from denoise.packing import vec2, vec3, vec4
 from tracer.shading import energy as tables
 from tracer.shading import microfacet
@@ -28,7 +28,7 @@ _LEAST_GLOSS = 0.15  # of the diffuse albedo: a weak highlight still gets some s
 
 
 @ti.dataclass
-class Lobes:
+class Lobes(Struct):
     """What depends on the surface and `wo` alone."""
 
     diffuse: vec3
@@ -45,14 +45,14 @@ class Lobes:
 
 
 @ti.dataclass
-class Scattering:
+class Scattering(Struct):
     diffuse: vec3
     specular: vec3
     density: ti.f32  # of `sample`, per steradian
 
 
 @ti.dataclass
-class Branches:
+class Branches(Struct):
     """Where a surface sends light without spreading it, and how much."""
 
     reflect: vec3

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise import device
-from denoise.compiler import DeviceArray, Static, func, inline, ti
+from denoise.compiler import DeviceArray, Static, Struct, func, inline, ti
 from denoise.device import Records, Words
 from denoise.packing import as_float, unpack_fractions, vec2, vec3, vec4, xyz
 from scenes import Image, Material
@@ -65,7 +65,7 @@ class Assets(NamedTuple):
 
 
 @ti.dataclass
-class Look:
+class Look(Struct):
     """A material with its textures and vertex colours applied. Normals are in tangent space."""
 
     color: vec3

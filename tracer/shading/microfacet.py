@@ -16,7 +16,7 @@ def alpha_of(roughness: ti.f32) -> ti.f32:
 
 @func
 def distribution(normal: vec3, facet: vec3, alpha: ti.f32) -> ti.f32:
-    """D of Walter et al. 2007, eq. 33. The sine comes from a cross product, which keeps narrow lobes exact."""
+    """D of Walter et al. 2007, eq. 33. A sine from a cross product keeps narrow lobes exact."""
     sine, cosine = cross(normal, facet), dot(normal, facet) * alpha
     ratio = alpha / (dot(sine, sine) + cosine * cosine)
     return ratio * ratio * (1.0 / math.pi)
@@ -29,7 +29,7 @@ def _stretched(cosine: ti.f32, alpha: ti.f32) -> ti.f32:
 
 @func
 def masking(cos_o: ti.f32, cos_i: ti.f32, alpha: ti.f32) -> vec2:
-    """Smith's terms (Heitz 2014, eq. 72 and 99): G₂ / (4 cos_o cos_i), height-correlated, and G₁ / (4 cos_o)."""
+    """Smith's terms (Heitz 2014, eq. 72 and 99): correlated G₂ / (4 cos_o cos_i), and G₁ / (4 cos_o)."""
     along_o, along_i = _stretched(cos_o, alpha), _stretched(cos_i, alpha)
     return vec2(0.5 / (cos_i * along_o + cos_o * along_i), 0.5 / (cos_o + along_o))
 

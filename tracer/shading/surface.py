@@ -1,6 +1,6 @@
 """A shading point: everything that scattering needs to know, found from a hit."""
 
-from denoise.compiler import Static, func, ti
+from denoise.compiler import Static, Struct, func, ti
 from denoise.packing import as_float, unpack_direction, vec2, vec3, xyz
 from tracer.geometry import records
 from tracer.shading import materials
@@ -14,7 +14,7 @@ _LEAST_RISE = 0.02  # the sine at which a mirror reflection still leaves the tri
 
 
 @ti.dataclass
-class Hit:
+class Hit(Struct):
     triangle: ti.i32  # negative for a miss
     instance: ti.i32
     weights: vec2  # barycentric, of the second and third vertex
@@ -22,7 +22,7 @@ class Hit:
 
 
 @ti.dataclass
-class Surface:
+class Surface(Struct):
     """All normals face `wo`."""
 
     kind: ti.i32
@@ -47,7 +47,7 @@ class Surface:
 
 
 @ti.dataclass
-class Patch:
+class Patch(Struct):
     """A hit triangle in world space."""
 
     position: vec3

@@ -85,7 +85,7 @@ def _decoded(word: ti.u32, srgb: ti.i32) -> vec4:
 
 @func
 def _overlap(index: ti.i32, tap: ti.i32, size: ti.i32) -> ti.f32:
-    """How much of texel `2 * index + tap` lies under texel `index` of the next level. An odd size has three."""
+    """How much of texel `2 * index + tap` lies under texel `index` of the next level. Odd sizes have 3."""
     half = ti.max(size >> 1, 1)
     odd = ti.select(tap == 0, half - index, ti.select(tap == 1, half, index + 1))
     return ti.f32(ti.select(size & 1, odd, ti.select(tap < 2, 1, 0)))
@@ -135,7 +135,7 @@ def _taps(coordinate: ti.f32, size: ti.i32, wrap: ti.u32, nearest: ti.u32) -> tu
 
 @func
 def lookup(bindings: Static, texels: Static, binding: ti.i32, uvs: vec4, areas: vec2, blend: ti.i32) -> vec4:
-    """Linear RGBA. `uvs` holds both UV sets, and `areas` the footprint's area in each; 0 is the sharpest level.
+    """Linear RGBA. `uvs` holds both UV sets, and `areas` the footprint's area in each, or 0.
 
     With `blend`, two levels are mixed. Without, one is taken, and of a reduced one a single texel.
     """
