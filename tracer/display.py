@@ -21,6 +21,7 @@ CELLS = 16  # across and down the picture, for metering
 LEAST_CELL_SIDE = 12  # pixels: enough paths that a cell's mean says more about the light than the noise
 BACKGROUND = 2.0**-10  # cells this far below the bright ones are under a tone map's black, and not metered
 METERED_QUANTILES = np.linspace(0.2, 0.95, 16)  # leaves out deep shadows and lamps
+LEAST_BRIGHT = 0.5  # for the brightest metered cells; an evenly lit model looks dull at mid grey
 ADAPTATION_SECONDS = 0.4
 
 AGX, NEUTRAL = TONEMAPS.index("agx"), TONEMAPS.index("neutral")
@@ -59,7 +60,8 @@ class Display:
 
     def adapt(self, image: Image, seconds: float = math.inf) -> None:
         """Moves automatic exposure toward what `image` needs, as an eye does in `seconds`."""
-        target = math.log2(meter(image))
+        typical, bright = _levels(image)
+        target = math.log2(max(MID_GREY / typical, LEAST_BRIGHT / bright))
         start = target if self._metered is None else self._metered
         self._metered = target + (start - target) * math.exp(-seconds / ADAPTATION_SECONDS)
 
@@ -82,7 +84,12 @@ class Display:
 
 
 def meter(image: Image) -> float:
-    """The factor that brings an image to mid grey; 1 for a black one. Waits for the device.
+    """The factor that brings an image to mid grey; 1 for a black one. Waits for the device."""
+    return MID_GREY / _levels(image)[0]
+
+
+def _levels(image: Image) -> tuple[float, float]:
+    """The luminance of a typical part of the subject, and of a bright one.
 
     Radiance is averaged over cells before any logarithm is taken, so a noisy image meters like a clean one.
     """
@@ -93,9 +100,10 @@ def meter(image: Image) -> float:
     cells = np.concatenate([band.mean(axis=0, dtype=np.float64) for band in np.array_split(strips, rows)])
     lit = cells[cells > 0]
     if not lit.size:
-        return 1.0
+        return MID_GREY, LEAST_BRIGHT
     subject = lit[lit >= BACKGROUND * np.quantile(lit, METERED_QUANTILES[-1])]
-    return float(MID_GREY / np.exp(np.quantile(np.log(subject), METERED_QUANTILES).mean()))
+    logarithms = np.quantile(np.log(subject), METERED_QUANTILES)
+    return math.exp(logarithms.mean()), math.exp(logarithms[-1])
 
 
 def nearly_black(picture: NDArray[np.uint8]) -> bool:

@@ -74,14 +74,20 @@ def test_meter_ignores_noise_background_and_lamps():
 
 def test_automatic_exposure_holds_until_it_adapts():
     display = Display(DisplaySettings(tonemap="none"))
-    dim, bright = (image_of(np.full((4, 4, 3), level)) for level in (0.01, 0.04))
+    dim, bright = (image_of(np.full((4, 4, 3), level)) for level in (0.01, 0.015))
     first = display(dim).to_numpy()
-    assert display(bright).to_numpy()[0, 0, 0] == round(float(srgb(0.72)))
-    assert first[0, 0, 0] == round(float(srgb(0.18)))  # and the earlier download is untouched
+    assert display(bright).to_numpy()[0, 0, 0] == round(float(srgb(0.75)))
+    assert first[0, 0, 0] == round(float(srgb(0.5)))  # and the earlier download is untouched
     display.adapt(bright, seconds=0.2)
-    assert np.log2(0.18 / 0.04) < display.exposure < np.log2(0.18 / 0.01)
+    assert np.log2(0.5 / 0.015) < display.exposure < np.log2(0.5 / 0.01)
     display.adapt(bright)
     assert np.array_equal(display(bright).to_numpy(), first)
+
+
+def test_a_picture_with_contrast_is_exposed_for_mid_grey():
+    image, display = image_of(np.ones((192, 1, 3)) * 2.0 ** np.linspace(-4, 4, 192)[:, None]), Display()
+    display(image)
+    assert 2**display.exposure == pytest.approx(meter(image))
 
 
 def test_nearly_black():

@@ -197,7 +197,7 @@ def _style(scale: float) -> None:
             (*ACCENT, 0.3),
             (part.frame_bg_active, part.button_active, part.header_active, part.text_selected_bg),
         ),
-        ((*ACCENT, 0.55), (part.slider_grab,)),
+        ((*ACCENT, 0.4), (part.slider_grab,)),
         ((*ACCENT, 1), (part.check_mark, part.slider_grab_active)),
         ((0.62, 0.64, 0.68, 1), (part.text_disabled,)),
     ):
