@@ -27,7 +27,7 @@ os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
 warnings.filterwarnings("ignore", "invalid escape sequence", module=".*taichi")
 
 import taichi as ti
-from taichi.lang import impl, kernel_arguments, kernel_impl, ops
+from taichi.lang import _ndarray, impl, kernel_arguments, kernel_impl, matrix, ops
 from taichi.lang._ndarray import Ndarray
 from taichi.lang.any_array import AnyArray
 from taichi.lang.ast.ast_transformer import ASTTransformer
@@ -119,7 +119,8 @@ def uneven_kernel(function: _Function) -> _Function:
 
 def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
     """`ti.ndarray`, zeroed, that is freed when it is dropped."""
-    array = ti.ndarray(dtype, shape)
+    with _replaced(_ndarray, get_traceback=str), _replaced(matrix, get_traceback=str):  # a millisecond each
+        array = ti.ndarray(dtype, shape)
     array.__class__ = _waiting(cast(Any, type(array)))
     _allocated.add(array)
     return array

@@ -1,4 +1,4 @@
-"""What Taichi does not offer on CUDA: naming and choosing a GPU, and downloads at the speed of the bus."""
+"""What Taichi does not offer on CUDA: naming and choosing a GPU, and copies at the speed of the bus."""
 
 import ctypes
 import functools
@@ -58,12 +58,23 @@ def device_names() -> list[str]:
 def download(address: int, length: int) -> NDArray[np.uint8]:
     """`length` bytes of device memory, once the device has finished. Call it on the thread that launches."""
     host = _host_bytes(length)
-    status = _driver().cuMemcpyDtoH_v2(
-        ctypes.c_void_p(host.ctypes.data), ctypes.c_uint64(address), ctypes.c_size_t(length)
+    _check(
+        _driver().cuMemcpyDtoH_v2(
+            ctypes.c_void_p(host.ctypes.data), ctypes.c_uint64(address), ctypes.c_size_t(length)
+        )
     )
+    return host
+
+
+def upload(host: NDArray[Any], address: int) -> None:
+    """Queues a copy behind what was launched. The driver takes its own copy of pageable memory first."""
+    source, length = ctypes.c_void_p(host.ctypes.data), ctypes.c_size_t(host.nbytes)
+    _check(_driver().cuMemcpyHtoDAsync_v2(ctypes.c_uint64(address), source, length, None))
+
+
+def _check(status: int) -> None:
     if status:
         raise BackendError(f"CUDA failed with error {status}. Try again, or with another back end.")
-    return host
 
 
 def _host_bytes(length: int) -> NDArray[np.uint8]:

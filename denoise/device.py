@@ -82,9 +82,15 @@ def upload(values: NDArray[Any]) -> DeviceArray:
 
 
 def write(target: DeviceArray, offset: int, values: NDArray[Any]) -> None:
-    """Overwrites `Records` with (n, 4) or `Words` with (n,) 32-bit values. Waits for the device."""
-    if len(values):
-        words = np.require(values, requirements=["C", "W"]).view(np.uint32).ravel()
+    """Overwrites `Records` with (n, 4) or `Words` with (n,) 32-bit values, after all that was launched."""
+    if not len(values):
+        return
+    if offset + len(values) > target.shape[0]:
+        raise IndexError(f"{len(values)} elements from {offset} do not fit an array of {target.shape[0]}")
+    words = np.require(values, requirements=["C", "W"]).view(np.uint32).ravel()
+    if _running == "cuda":  # Taichi would allocate, copy both ways and wait
+        cuda.upload(words, address(target) + offset * words.nbytes // len(values))
+    else:
         (_write_records if values.ndim == 2 else _write_words)(words, len(values), offset, target)
 
 
