@@ -91,8 +91,8 @@ class SVGF(Denoiser):
         self._slopes, self._previous_slopes = self._previous_slopes, self._slopes
         sources = frame.planes, self._scratch, self._side, self._history, self._change
         past = self._previous.pixels, self._previous_slopes, self._quality.signals, self._quality.slopes
-        unseen = frame.scene_changed and (frame.emission_changed or not self._measured)
-        rules = int(cut), int(unseen), int(self._measured), self._blend
+        changes = int(frame.scene_changed), int(frame.scene_changed and frame.emission_changed)
+        rules = int(cut), *changes, int(self._measured), self._blend
         jitter = float(frame.view is not None), *frame.jitter
         antialias.resolve(*sources, *past, *rules, *jitter, self.image.pixels, self._slopes)
 

@@ -1,13 +1,14 @@
 """Temporal anti-aliasing of the whole linear image: the mean over jitters is a box filter.
 
-Each pixel's spare word holds its history's length and the motion it was found by. History that moved
+Each pixel's spare word holds its history's length, the motion it was found by, and whether a nearer
+neighbour lent that. History that moved
 differently from what now lies on it belongs to another surface, which needs no guides to see.
 """
 
 from typing import Any
 
 from denoise.compiler import Static, func, kernel, ti
-from denoise.frame import SURFACE, Planes
+from denoise.frame import SURFACE, Planes, emitted
 from denoise.image import Pixels
 from denoise.packing import unpack_color, vec2, vec3, vec4
 from denoise.stages.footprint import Ramp, Slopes, limited, moved, pack_slopes
@@ -21,6 +22,7 @@ from denoise.stages.signals import (
     Scratch,
     brightness,
     reflectance,
+    rgb,
     unpack_history,
 )
 
@@ -34,7 +36,7 @@ NEIGHBOUR_RATE = 0.045
 """How fast a ramp is drawn to that slope, against the mean's blend factor."""
 SMOOTHING = 0.2
 """Each neighbour's weight in a first frame, where it stands in for the other jitters."""
-SHARPENING = 0.12
+SHARPENING = 0.13
 """Each neighbour's negative weight in motion, which makes up for the blur of resampling."""
 CONTRAST_LIMIT = 0.13
 """Those three fade between pixels whose squared difference exceeds their product over this."""
@@ -48,6 +50,8 @@ DETAIL = 0.004
 """The summed squared contrast with four neighbours at which a picture is halfway to not being flat."""
 MISMATCH = 0.7
 """In pixels a frame: the difference in motion at which history is no longer trusted."""
+ACCELERATION = 0.15
+"""The share by which a surface's own motion may change in a frame."""
 PARALLAX_SHARE = 0.16
 """How much of the difference between a pixel's own and its lent motion counts towards that."""
 MISMATCH_BLEND = 0.11
@@ -56,19 +60,25 @@ DISOCCLUSION_BLEND = 1.9
 """And this over the length of the light's history, which is short if the surface was hidden."""
 BOX_MARGIN = 0.17
 """Trusted history may leave the range of the 3×3 pixels by this share of that range."""
-MOVING_CLAMP = 0.3
-"""The share of what lies outside that is removed each frame, when only the camera moves."""
-SLIP_BLEND = 0.8
+UNDERSHOOT = 0.9
+"""A pixel is at least this share of the darkest around it, so that a steep ramp leaves no dark fringe."""
+LEAST_PARALLAX = 0.05
+"""In pixels a frame. A slower edge leaves no wake worth removing."""
+ARRIVAL = 1.8
+"""Doubtful history gives way to an emitter this many times as bright.
+
+A thin lamp loses its history in the frames that miss it. Taking it in full in the others keeps its energy.
+"""
+SLIP_BLEND = 1.0
 """The blend factor that is added where all light is a reflection that slides over its surface."""
 CHANGE_BLEND = 1.0
 """The weight of the gradient's response."""
-CHANGE_CLAMP = 3.0
-"""The same for the share that is removed outside the range."""
 FIXED_BLEND = 0.1
 """The least blend factor where light may have changed and no gradient says where."""
 
-_LONGEST = 63.0  # frames; lengths are kept in quarters, in a byte
-_ROUNDING = 0.36  # pixels: two motions that are equal can round a quarter apart on both axes
+_LONGEST = 63.0  # frames; lengths are kept in halves, in seven bits
+_LAMP = 10.0  # history this much brighter than the pixel is a lamp that this jitter missed, not a reflection
+_ROUNDING = 0.1  # pixels: two motions that are equal can round a sixteenth apart on both axes
 
 _Surroundings: Any = ti.types.struct(
     center=vec3,
@@ -110,19 +120,36 @@ def _survey(planes: Static, scratch: Static, side: ti.i32, y: ti.i32, x: ti.i32)
 
 
 @func
-def _remembered(length: ti.f32, motion: vec2) -> ti.i32:
-    """Length and motion in quarters, a byte each: exact as a float. Motion wraps."""
-    steps = ti.cast(ti.floor(motion * 4.0 + 0.5), ti.i32)
-    return ti.i32(ti.min(length, _LONGEST) * 4.0 + 0.5) << 16 | (steps[0] & 0xFF) << 8 | steps[1] & 0xFF
+def _remembered(length: ti.f32, lent: ti.i32, motion: vec2) -> ti.i32:
+    """24 bits, so exact as a float. Motion is in sixteenths, a byte an axis, and wraps."""
+    steps = ti.cast(ti.floor(motion * 16.0 + 0.5), ti.i32)
+    halves = ti.i32(ti.min(length, _LONGEST) * 2.0 + 0.5)
+    return halves << 17 | lent << 16 | (steps[0] & 0xFF) << 8 | steps[1] & 0xFF
 
 
 @func
-def _mismatch(memory: ti.i32, motion: vec2, own_motion: vec2) -> ti.f32:
-    """From 0 to 1: how likely history is to belong to another surface."""
-    now = _remembered(0.0, motion)
-    drift = vec2(((memory >> 8) - (now >> 8)) << 24 >> 24, (memory - now) << 24 >> 24) * 0.25
-    pixels = ti.max(drift.norm() - _ROUNDING, 0.0) + PARALLAX_SHARE * (motion - own_motion).norm()
-    return ti.min(pixels / MISMATCH, 1.0)
+def _drift(memory: ti.i32, motion: vec2) -> ti.f32:
+    """In pixels a frame: how differently history moved."""
+    now = _remembered(0.0, 0, motion)
+    steps = vec2(((memory >> 8) - (now >> 8)) << 24 >> 24, (memory - now) << 24 >> 24)
+    return ti.max(steps.norm() / 16.0 - _ROUNDING - ACCELERATION * motion.norm(), 0.0)
+
+
+@func
+def _known(history: Static, count: Static, y: ti.i32, x: ti.i32) -> ti.f32:
+    """For how many frames a pixel's light has been followed; at least 1."""
+    length = 0.0
+    for signal in range(ti.static(min(INDIRECT, count - 1)), count):  # a metal has no diffuse history
+        if length < 1.0:
+            length = unpack_history(history[signal, y, x]).length
+        if length < 1.0:  # a hole that moves with the checkerboard never gets any
+            row, column = ti.min(y ^ 1, history.shape[1] - 1), ti.min(x ^ 1, history.shape[2] - 1)
+            beside, below = (
+                unpack_history(history[signal, y, column]),
+                unpack_history(history[signal, row, x]),
+            )
+            length = ti.max(beside.length, below.length)
+    return ti.max(length, 1.0)
 
 
 @func
@@ -135,14 +162,16 @@ def _boxed(past: Ramp, around: _Surroundings, margin: ti.f32, strength: ti.f32) 
 
 
 @func
-def _updated(past: Ramp, around: _Surroundings, weight: ti.f32, jittered: ti.f32, jitter: vec2) -> Ramp:
+def _updated(
+    past: Ramp, around: _Surroundings, darkest: vec3, weight: ti.f32, jittered: ti.f32, jitter: vec2
+) -> Ramp:
     """Fits the ramp to one more sample, which lies at `jitter`. What it predicts does not flicker."""
     drawn = ti.max(weight * (NEIGHBOUR_RATE + (1.0 - NEIGHBOUR_RATE) * weight), 0.5 * (1.0 - jittered))
     across = past.across + drawn * (NEIGHBOUR_SLOPE * around.across - past.across)
     down = past.down + drawn * (NEIGHBOUR_SLOPE * around.down - past.down)
     value = around.center - across * jitter[0] - down * jitter[1]
     lesson = (value - past.mean) * (12.0 * LEARNING * weight * (1.0 - weight))  # a jitter's variance is 1/12
-    mean = past.mean * (1.0 - weight) + value * weight
+    mean = ti.max(past.mean * (1.0 - weight) + value * weight, UNDERSHOOT * darkest)
     return limited(Ramp(mean, across + lesson * jitter[0], down + lesson * jitter[1]))
 
 
@@ -158,7 +187,8 @@ def resolve(
     count: Static,
     stored: Static,
     cut: ti.i32,
-    unseen: ti.i32,
+    changed: ti.i32,
+    flickered: ti.i32,
     measured: ti.i32,
     least_blend: ti.f32,
     jittered: ti.f32,
@@ -169,48 +199,53 @@ def resolve(
 ) -> None:
     """Blends the image in plane `side` of `scratch` with `previous`. Slopes are used only if `stored`.
 
-    `measured` says that `change` holds a gradient, and `unseen` that something may have changed which that
-    does not show. `jittered` is 1 for point samples and 0 for frames that come anti-aliased.
+    `changed` says that the scene has, `flickered` that its emitters have, and `measured` that `change` holds
+    a gradient. `jittered` is 1 for point samples and 0 for frames that come anti-aliased.
     """
     for y, x in pixels:
         around = _survey(planes, scratch, side, y, x)
         motion = motion_at(planes, around.row, around.column)
-        position = vec2(x, y) + motion
+        position, parallax = vec2(x, y) + motion, (motion - motion_at(planes, y, x)).norm()
+        lent = ti.select(parallax > LEAST_PARALLAX, 1, 0)
         row, column = ti.i32(ti.floor(position[1] + 0.5)), ti.i32(ti.floor(position[0] + 0.5))
         past, length, moving = Ramp(), 0.0, movement(motion)
+        darkest = around.low
         if (cut == 0) & inside(previous, row, column):
+            darkest = ti.min(darkest, rgb(previous[row, column]))
+            past = moved(previous, previous_slopes, stored, position)
             memory, fraction = ti.i32(previous[row, column][3]), position - ti.floor(position)
-            mismatch = _mismatch(memory, motion, motion_at(planes, y, x))
+            drift, level, was = _drift(memory, motion), brightness(around.center), brightness(past.mean)
+            mismatch = ti.min((drift + PARALLAX_SHARE * parallax) / MISMATCH, 1.0)
             detail = (around.detail + FLAT_BLEND * DETAIL) / (around.detail + DETAIL)
             blur = 4.0 * fraction.dot(1.0 - fraction) * (1.0 if ti.static(stored) else ESTIMATED_BLUR)
             blend = least_blend + RESAMPLING_BLEND * blur * detail
-            diffuse = unpack_history(history[ti.static(min(INDIRECT, count - 1)), around.row, around.column])
-            known, share = diffuse.length, 0.0
+            share = 0.0
             if ti.static(count > 1):
                 glossy = unpack_history(history[GLOSSY, y, x])
                 share = brightness(glossy.color * reflectance(planes, count, GLOSSY, y, x))
-                share = ti.min(share / (brightness(around.center) + TINY), 1.0)
+                share = ti.min(share / (ti.max(level, was / _LAMP) + TINY), 1.0)
                 blend += SLIP_BLEND * share * glossy.slip
-                known = ti.select(known > 0.0, known, glossy.length)  # a metal has no diffuse history
             blend += mismatch * MISMATCH_BLEND
-            if nearness_of(planes[SURFACE, around.row, around.column][0]) > 0.0:
-                blend += mismatch * DISOCCLUSION_BLEND / ti.max(known, 1.0)
-            strength = MOVING_CLAMP * moving + mismatch + unseen
+            if (mismatch > 0.0) & (nearness_of(planes[SURFACE, around.row, around.column][0]) > 0.0):
+                blend += mismatch * DISOCCLUSION_BLEND / _known(history, count, around.row, around.column)
             if measured:
                 urge = (1.0 - share) * response(change, 0, position) + share * response(change, 1, position)
                 blend += CHANGE_BLEND * urge
-                strength += CHANGE_CLAMP * urge
-            elif unseen:
+            elif changed:
                 blend = ti.max(blend, FIXED_BLEND)
-            length = clamp(1.0 / blend - 1.0, 0.0, (memory >> 16) * 0.25)
-            past = moved(previous, previous_slopes, stored, position)
-            past = _boxed(past, around, BOX_MARGIN * (1.0 - mismatch), ti.min(strength, 1.0))
+            wake = memory >> 16 & 1 & ~lent  # an edge has just left, and may have spilled into this pixel
+            strength = ti.min(drift / MISMATCH + wake + flickered, 1.0)
+            if strength > 0.0:
+                glow = brightness(emitted(planes, y, x))
+                blend += strength * ti.max(glow - ARRIVAL * was, 0.0) / (glow + TINY)
+            length = clamp(1.0 / blend - 1.0, 0.0, (memory >> 17) * 0.5)
+            past = _boxed(past, around, BOX_MARGIN * (1.0 - mismatch), strength)
 
         weight = 1.0 / (length + 1.0)
         around.center += around.curve * (
             jittered * (SMOOTHING * weight - SHARPENING * moving * (1.0 - weight))
         )
-        ramp = _updated(past, around, weight, jittered, vec2(jitter_x, jitter_y))
-        pixels[y, x] = vec4(ramp.mean, _remembered(length + 1.0, motion))
+        ramp = _updated(past, around, darkest, weight, jittered, vec2(jitter_x, jitter_y))
+        pixels[y, x] = vec4(ramp.mean, _remembered(length + 1.0, lent, motion))
         if ti.static(stored):
             slopes[y, x] = pack_slopes(ramp)

@@ -30,7 +30,7 @@ COLOR_TOLERANCE_GROWTH = (0.88, 0.79, 1.0, 0.89)
 """Its factor from one pass to the next."""
 YOUNG_TOLERANCE = (2.4, 2.6, 0.91, 2.2)
 """Its factor for a single frame, which fades as history grows."""
-NEIGHBOUR_VARIANCE = 1.1
+NEIGHBOUR_VARIANCE = 1.15
 """The weight of a tap's variance beside the centre's."""
 VARIANCE_FLOOR = (0.0016, 0.11, 0.017, 0.0049)
 """The least relative variance of a sample: a pixel that has seen no bright path yet still may."""

@@ -12,17 +12,17 @@ from denoise.stages.guides import clamp
 from denoise.stages.signals import TINY, rgb
 
 Slopes: Any = ti.types.ndarray(ti.math.uvec2, 2)
-"""Each pixel's two slopes over its mean, in ten bits a colour."""
+"""Each pixel's two slopes over its mean, as signed square roots in ten bits a colour."""
 
 Ramp: Any = ti.types.struct(mean=vec3, across=vec3, down=vec3)
 """Colour within a pixel: its mean, and its change over one pixel to the right and down."""
 
-STEEPEST = 3.99
+STEEPEST = 4.0
 """Of both slopes together, over the mean. At 2 a corner of the pixel reaches black."""
 ESTIMATED_SLOPE = 0.66
 """A slope that is not stored, over the difference of two neighbours. A half is exact for gentle ramps."""
 
-_STEPS = 511 / 4  # of a stored slope, for each unit of the mean
+_RANGE = 12.0  # of a stored slope over the mean; twice that of all light in one side of the pixel
 
 
 @func
@@ -37,9 +37,10 @@ def pack_slopes(ramp: Ramp) -> uvec2:
     """Of a `limited` ramp."""
     words = uvec2(0)
     for c in ti.static(range(3)):
-        scale = _STEPS / (ramp.mean[c] + TINY)
-        words[0] |= ti.u32(ramp.across[c] * scale + 512.5) << 10 * c
-        words[1] |= ti.u32(ramp.down[c] * scale + 512.5) << 10 * c
+        scale = 1.0 / (_RANGE * ramp.mean[c] + TINY)
+        for axis in ti.static(range(2)):
+            share = (ramp.across[c], ramp.down[c])[axis] * scale
+            words[axis] |= ti.u32(share * ti.rsqrt(abs(share) + TINY) * 511.0 + 512.5) << 10 * c
     return words
 
 
@@ -54,8 +55,8 @@ def _ramp(pixels: Static, slopes: Static, stored: Static, y: ti.i32, x: ti.i32) 
     if ti.static(stored):
         words = slopes[clamp(y, 0, pixels.shape[0] - 1), clamp(x, 0, pixels.shape[1] - 1)]
         for c in ti.static(range(3)):
-            ramp.across[c] = (ti.f32(words[0] >> 10 * c & 0x3FF) - 512.0) * (ramp.mean[c] * (1.0 / _STEPS))
-            ramp.down[c] = (ti.f32(words[1] >> 10 * c & 0x3FF) - 512.0) * (ramp.mean[c] * (1.0 / _STEPS))
+            roots = vec2(words[0] >> 10 * c & 0x3FF, words[1] >> 10 * c & 0x3FF) - 512.0
+            ramp.across[c], ramp.down[c] = roots * abs(roots) * (ramp.mean[c] * (_RANGE / 511.0**2))
     else:
         ramp.across = ESTIMATED_SLOPE * (_color(pixels, y, x + 1) - _color(pixels, y, x - 1))
         ramp.down = ESTIMATED_SLOPE * (_color(pixels, y + 1, x) - _color(pixels, y - 1, x))

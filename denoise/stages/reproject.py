@@ -50,7 +50,7 @@ RESPONSE_SHARE = (1.0, 0.7, 1.0, 0.9)
 """Each signal's factor on the gradient's response."""
 RECENT_BLEND = 0.25
 """The blend factor of the short history that the long one is clamped to."""
-FIREFLY_LEVEL = 100.0
+FIREFLY_LEVEL = 1500.0
 """In exposed radiance. Below this a sample is never limited, and the filter spreads it out instead."""
 FIREFLY_RATIO = 30.0
 """Above that level, how much brighter than its history and all its neighbours a sample may be."""
@@ -173,7 +173,7 @@ def _without_firefly(
 
 @func
 def _with_sample(past: History, value: vec3, urge: ti.f32) -> History:
-    """Welford's update of mean and variance. As far as the gradient `urge`s, the step is change, not noise."""
+    """Welford's update. `urge` is the gradient's response: so much of the step is change, not noise."""
     share, step = 1.0 / (past.length + 1.0), value - past.color
     variance = (1.0 - share) * (past.variance + share * step.dot(step) * (1.0 - urge) ** 4)
     lag = past.lag + ti.max(share, RECENT_BLEND) * (brightness(step) - past.lag) - share * brightness(step)

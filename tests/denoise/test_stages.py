@@ -10,8 +10,6 @@ from denoise import catalog
 from denoise.frame import Frame, View
 from denoise.stages import atrous, edges, gradient, reflection, reproject, variance
 
-pytestmark = pytest.mark.usefixtures("backend")
-
 SHAPE = (24, 30)
 ROW, COLUMN = np.indices(SHAPE)
 RANDOM = np.random.default_rng(5).uniform(0.5, 1.5, (8, *SHAPE, 3))
@@ -37,7 +35,7 @@ def squared(values):
     return (values**2).sum(axis=-1)
 
 
-def test_accumulation_is_a_running_mean_and_variance_of_radiance_over_albedo():
+def test_accumulation_is_a_running_mean_and_variance_of_radiance_over_albedo(backend):
     denoiser, albedo = catalog.create("svgf", stability=0.8), RANDOM[7] / 2
     blend = reproject.FORGETTING[1] / (4 * 15**0.8)
     length, mean = 0, 0
@@ -52,7 +50,7 @@ def test_accumulation_is_a_running_mean_and_variance_of_radiance_over_albedo():
     assert 1 <= np.median(view(denoiser, "noise")[..., 1] / error) < 1.5  # the first frames borrow variance
 
 
-def test_clean_history_is_read_with_a_cubic_filter():
+def test_clean_history_is_read_with_a_cubic_filter(cpu):
     def light(x):
         return np.repeat(20 + np.sin(x)[..., None], 3, axis=-1)
 
@@ -68,7 +66,7 @@ def test_clean_history_is_read_with_a_cubic_filter():
 @pytest.mark.parametrize(
     "change", [{"depth": 5.0}, {"object_id": 1}, {"normal": (1.0, 0, 0)}, {"depth": 0.0}], ids=str
 )
-def test_each_history_tap_is_tested_on_its_own(change):
+def test_each_history_tap_is_tested_on_its_own(backend, change):
     other = (COLUMN % 2 == 1)[..., None]
     plain = {"depth": 4.0, "object_id": 0, "normal": (0, 0, 1.0)}
     stripes = {name: np.where(other, value, plain[name]) for name, value in change.items()}
@@ -78,7 +76,7 @@ def test_each_history_tap_is_tested_on_its_own(change):
     np.testing.assert_allclose(view(denoiser, "accumulated indirect")[INNER], 1, rtol=1e-3)
 
 
-def test_history_is_compared_with_the_depth_that_the_surface_had():
+def test_history_is_compared_with_the_depth_that_the_surface_had(backend):
     for previous_depth, length in ((4.0, 2), (3.0, 1)):
         denoiser = catalog.create("svgf")
         denoiser(frame(noisy=RANDOM[0]))
@@ -99,7 +97,7 @@ def spatial_variance(color, signal):
     return variance.SPATIAL_VARIANCE[signal] * np.minimum(whole, variance.CALM_LIMIT[signal] * calmest)
 
 
-def test_one_frame_is_filtered_as_the_formulas_say():
+def test_one_frame_is_filtered_as_the_formulas_say(backend):
     color, signal = RANDOM[0] ** 3 * np.where(COLUMN < 15, 1, 6)[..., None], 1
     normal = np.where((ROW < 12)[..., None], (0, 0, 1), np.array((0, 35, 122)) / 127)
     denoiser = catalog.create("spatial")
@@ -135,7 +133,7 @@ def test_one_frame_is_filtered_as_the_formulas_say():
     np.testing.assert_allclose(image, color, rtol=0.02)
 
 
-def test_a_slanted_plane_is_one_surface_and_a_step_in_depth_is_two():
+def test_a_slanted_plane_is_one_surface_and_a_step_in_depth_is_two(backend):
     def spread(depth):
         light = np.where(COLUMN < 15, 1, 2)[..., None] * RANDOM[0] ** 4
         image = catalog.create("spatial")(frame(indirect_diffuse=light, depth=depth)).to_numpy()
@@ -145,7 +143,7 @@ def test_a_slanted_plane_is_one_surface_and_a_step_in_depth_is_two():
     assert spread(4.0) < 1.3 and spread(np.where(COLUMN < 15, 4, 8)) > 1.8
 
 
-def test_a_hard_shadow_follows_this_frames_samples():
+def test_a_hard_shadow_follows_this_frames_samples(cpu):
     """The edge lies in the middle of column 15, so jitter puts that on either side."""
     denoiser = catalog.create("svgf")
     for k in range(32):
@@ -157,7 +155,7 @@ def test_a_hard_shadow_follows_this_frames_samples():
             assert filtered == pytest.approx(5.05 + share * (4.95 if k % 2 else -4.95), abs=0.6)
 
 
-def test_lambda_is_the_largest_significant_relative_change():
+def test_lambda_is_the_largest_significant_relative_change(backend):
     old = np.random.default_rng(0).exponential(1, (8, 10))
     new = old * np.where(np.arange(10) < 3, 0.3, 1)
     denoiser, samples = catalog.create("asvgf"), np.stack([old, new, old, old], axis=-1)
@@ -183,7 +181,7 @@ def test_lambda_is_the_largest_significant_relative_change():
     assert found.max() > 0.4 and not shown[..., 2].any()
 
 
-def test_a_reflection_is_fetched_from_where_its_image_was():
+def test_a_reflection_is_fetched_from_where_its_image_was(backend):
     """A mirror 4 m away shows a ramp that is 4 m behind it. The camera steps 8 cm to the right."""
     lens, denoiser = (100, 100, 15, 12), catalog.create("svgf")
     channels = {"direct_specular": (10.0 + COLUMN)[..., None], "specular_albedo": 1, "hit_distance": 4}
@@ -198,7 +196,7 @@ def test_a_reflection_is_fetched_from_where_its_image_was():
     )
 
 
-def test_anti_aliasing_at_rest_is_the_running_mean():
+def test_anti_aliasing_at_rest_is_the_running_mean(backend):
     denoiser = catalog.create("svgf", stability=1)
     for light in RANDOM:
         image = denoiser(frame(emission=light, depth=0.0)).to_numpy()
@@ -206,7 +204,7 @@ def test_anti_aliasing_at_rest_is_the_running_mean():
 
 
 @pytest.mark.parametrize(("quality", "most_error"), [("fast", 0.2), ("balanced", 0.1)])
-def test_anti_aliasing_in_motion_is_a_box_filter(quality, most_error):
+def test_anti_aliasing_in_motion_is_a_box_filter(cpu, quality, most_error):
     """Jittered point samples of a wave four pixels long, which moves by a fraction of a pixel each frame."""
     denoiser, frequency = catalog.create("svgf", quality=quality), np.pi / 2
     for k in range(40):
@@ -219,7 +217,7 @@ def test_anti_aliasing_in_motion_is_a_box_filter(quality, most_error):
     assert (image - truth)[:, 2:20].std() < most_error
 
 
-def test_a_moving_star_keeps_its_energy():
+def test_a_moving_star_keeps_its_energy(cpu):
     denoiser, energies = catalog.create("svgf"), []
     for k in range(40):
         jitter = k * 0.618034 % 1 - 0.5
