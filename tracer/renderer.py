@@ -16,7 +16,7 @@ from scenes import Camera, Pose, Scene
 from tracer import sampler
 from tracer.display import meter
 from tracer.integrator import Integrator
-from tracer.paths import camera as cameras
+from tracer.paths.camera import set_views
 from tracer.settings import TraceSettings, checked_size
 from tracer.stage import Change, Stage
 
@@ -117,7 +117,7 @@ class Renderer:
                 change >= Change.LIGHTING,
                 change >= Change.APPEARANCE,
             )
-            self._aim(frame, before, chosen.near)
+            set_views(self._integrator.views, frame, before, chosen.near)
         with self._timed("trace"):
             self._integrator.trace(frame, settings, _FOOTPRINT)
         if cut:
@@ -151,7 +151,7 @@ class Renderer:
         frame.view = frame.previous_view = self._view(chosen)
         for frame.index in range(spp):
             frame.jitter = sampler.jitter(frame.index, settings.seed)
-            self._aim(frame, frame.jitter, chosen.near)
+            set_views(self._integrator.views, frame, frame.jitter, chosen.near)
             self._integrator.trace(frame, settings, 0.0)
             _average(frame.planes, 1 / (frame.index + 1), 1.0, image.pixels)
             if emission is not None:
@@ -185,13 +185,6 @@ class Renderer:
 
     def _view(self, camera: Camera) -> View:
         return View(camera.world_from_camera, camera.intrinsics(self.size), camera.orthographic)
-
-    def _aim(self, frame: Frame, previous_jitter: tuple[float, float], near: float) -> None:
-        assert frame.view and frame.previous_view
-        views = self._integrator.views
-        cameras.set_view(views, cameras.NOW, frame.view, frame.jitter, near)
-        cameras.set_view(views, cameras.BEFORE, frame.previous_view, previous_jitter, near)
-        cameras.set_motion(views, frame.view, frame.previous_view)
 
     def _noisy(self, frame: Frame) -> Image:
         image = Image(frame.size)

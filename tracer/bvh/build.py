@@ -32,10 +32,10 @@ _Table: Any = ti.types.ndarray(ti.i32, 2)
 class Topology:
     """Binary trees whose subtrees cover runs of the reordered items. Node k is the root of tree k."""
 
-    order: NDArray[np.int32]  # (items,) which item stands at each place
-    runs: NDArray[np.int32]  # (nodes, 3) first place, first place of the right child, end
-    children: NDArray[np.int32]  # (nodes, 2) a node, or LEAF; a root's leaf may be empty
-    depth: int
+    order: NDArray[np.integer]  # (items,) which item stands at each place
+    runs: NDArray[np.integer]  # (nodes, 3) first place, first place of the right child, end
+    children: NDArray[np.integer]  # (nodes, 2) a node, or LEAF; a root's leaf may be empty
+    depth: int  # at most
 
 
 def build(boxes: DeviceArray, sizes: NDArray[Any], leaf_size: int, deepest: int) -> Topology:

@@ -44,18 +44,25 @@ class Nodes:
     """The inner nodes of some trees at `address`. `leaf_links` gives the link for each place in the order."""
 
     def __init__(self, topology: Topology, address: int, leaf_links: NDArray[np.integer]) -> None:
-        self.address, self._items = address, len(topology.order)
+        self._address, self._items, self._count = address, len(topology.order), len(topology.runs)
+        self._table = device.array(ti.math.uvec4, 2 * self._count)
+        self.reshape(topology, leaf_links)
+
+    def reshape(self, topology: Topology, leaf_links: NDArray[np.integer]) -> None:
+        """Takes another shape with as many nodes and items."""
         starts = np.minimum(topology.runs[:, :2], max(self._items - 1, 0))
         links = np.append(leaf_links, END)[starts]
         table = np.zeros((len(topology.runs), 2, 4), np.int32)  # for each child: first, end, link
         table[..., 0], table[..., 1] = topology.runs[:, :2], topology.runs[:, 1:]
-        table[..., 2] = np.where(topology.children == LEAF, links, address + RECORDS * topology.children)
-        self._table, self._count = device.upload(table.reshape(-1, 4)), len(table)
+        table[..., 2] = np.where(
+            topology.children == LEAF, links, self._address + RECORDS * topology.children
+        )
+        device.write(self._table, 0, table.reshape(-1, 4))
 
     def fit(self, boxes: DeviceArray, bvh: DeviceArray) -> None:
         """Writes the nodes around `boxes`, which are in the trees' order."""
         box_array.summarize(boxes, self._items)
-        _fit(self._table, self._count, boxes, self._items, self.address, bvh)
+        _fit(self._table, self._count, boxes, self._items, self._address, bvh)
 
 
 @kernel

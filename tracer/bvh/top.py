@@ -9,7 +9,8 @@ from denoise.device import Records
 from denoise.packing import vec3
 from tracer.bvh import boxes as box_array
 from tracer.bvh.boxes import Box
-from tracer.bvh.build import build
+from tracer.bvh.build import Topology, build
+from tracer.bvh.curve import along_curve
 from tracer.bvh.nodes import INSTANCE, RECORDS, Nodes, child_box
 from tracer.geometry.records import WORLD_FROM_OBJECT, affine
 from tracer.vectors import signed
@@ -29,15 +30,25 @@ class TopTree:
     def records(members: int) -> int:
         return RECORDS * max(members - 1, 1)
 
-    def rebuild(self, instances: DeviceArray, bvh: DeviceArray) -> None:
-        """Gives the tree a new shape, for the members where they now are."""
+    def build(self, instances: DeviceArray, bvh: DeviceArray) -> None:
         _bound_members(self._table, len(self._members), instances, bvh, self._boxes)
         topology = build(self._boxes, np.array([len(self._members)]), 1, self._deepest)
+        self._nodes = Nodes(topology, self._address, self._reorder(topology))
+        self.fit(instances, bvh)
+
+    def reshape(self, positions: NDArray[np.floating]) -> None:
+        """A quick new shape, for instances 1 and up at `positions`. The next `fit` writes it."""
+        instance = self._members[:, 1]
+        topology = along_curve(positions[instance - 1], instance == 0)
+        if topology.depth <= self._deepest:
+            self._nodes.reshape(topology, self._reorder(topology))
+
+    def _reorder(self, topology: Topology) -> NDArray[np.integer]:
+        """Puts the members in the tree's order, and gives their links."""
         self._members = self._members[topology.order]
         device.write(self._table, 0, self._members)
         roots, instance = self._members[:, :2].T
-        self._nodes = Nodes(topology, self._address, np.where(instance, ~(INSTANCE + instance), roots))
-        self.fit(instances, bvh)
+        return np.where(instance, ~(INSTANCE + instance), roots)
 
     def fit(self, instances: DeviceArray, bvh: DeviceArray) -> None:
         _bound_members(self._table, len(self._members), instances, bvh, self._boxes)

@@ -19,8 +19,8 @@ from tracer.geometry.layout import Part, lay_out
 from tracer.geometry.rig import Rig, cofactors, matrix_records
 from tracer.shading.materials import Assets, Materials
 
-_RESHAPE_AFTER = 0.25
-"""The top tree is rebuilt when instances have mingled by this share of their spread."""
+_RESHAPE_AFTER = 0.6
+"""The top tree gets a new shape when instances have mingled by this share of the gaps between them."""
 
 
 class World:
@@ -54,7 +54,8 @@ class World:
         self.moves = False
         """Whether any geometry is not where it was in the previous pose."""
         self._place_instances(pose, pose)
-        self._reshape_top(pose)
+        self._top.build(self.instances, self.bvh)
+        self._shaped_for = self._landmarks(pose)
 
     @property
     def root(self) -> int:
@@ -88,8 +89,9 @@ class World:
         if len(self.layout.instances):
             self._place_instances(pose, previous)
         if self._mingled(pose):
-            self._reshape_top(pose)
-        elif self._deforming or len(self.layout.instances):
+            self._top.reshape(pose.world_from_node[self.layout.instances[:, 0], :3, 3])
+            self._shaped_for = self._landmarks(pose)
+        if self._deforming or len(self.layout.instances):
             self._top.fit(self.instances, self.bvh)
 
     def _build_trees(self, rigid_sizes: list[int], deforming_sizes: list[int]) -> None:
@@ -140,16 +142,13 @@ class World:
         positions = pose.world_from_node[placed, :3, 3]
         return np.asarray(positions - positions.sum(axis=0) / max(len(placed), 1))
 
-    def _reshape_top(self, pose: Pose) -> None:
-        self._top.rebuild(self.instances, self.bvh)
-        self._shaped_for = self._landmarks(pose)
-
     def _mingled(self, pose: Pose) -> bool:
         """Whether refitting has made the top tree poor. With few instances no shape is much worse."""
         if len(self.layout.instances) < 64:
             return False
         drift = np.square(self._landmarks(pose) - self._shaped_for).sum()
-        return bool(drift > _RESHAPE_AFTER**2 * np.square(self._shaped_for).sum())
+        gaps = np.square(self._shaped_for).sum() * 4 / len(self.layout.instances) ** (2 / 3)
+        return bool(drift > _RESHAPE_AFTER**2 * gaps)
 
 
 def _triangle_table(parts: list[Part], pose: Pose, materials: Mapping[Material, int]) -> NDArray[np.int32]:

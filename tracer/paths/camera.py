@@ -14,7 +14,7 @@ import numpy as np
 
 from denoise.compiler import DeviceArray, Static, func, inline, kernel, ti
 from denoise.device import Records
-from denoise.frame import View
+from denoise.frame import Frame
 from denoise.packing import as_float, as_word, uvec4, vec2, vec3
 from tracer.geometry.records import rows
 from tracer.vectors import dot, root
@@ -22,7 +22,7 @@ from tracer.vectors import dot, root
 TILE = 64
 NOW, BEFORE, BEFORE_FROM_NOW, RECORDS = 0, 5, 10, 13
 
-_Values: Any = ti.types.vector(20, ti.f32)
+_Values: Any = ti.types.vector(4 * RECORDS, ti.f32)
 _OFF_SCREEN = 1e5  # pixels of motion for a point behind the previous camera
 
 
@@ -30,25 +30,28 @@ def slots_of(size: tuple[int, int]) -> int:
     return TILE * -(-size[0] // 8) * -(-size[1] // 8)
 
 
-def set_view(views: DeviceArray, which: int, view: View, jitter: tuple[float, float], near: float) -> None:
-    matrix = view.world_from_camera[:3].ravel().tolist()
-    _set_records([*matrix, *view.intrinsics, *jitter, near, float(view.orthographic)], which, 5, views)
-
-
-def set_motion(views: DeviceArray, view: View, previous: View) -> None:
-    """In double precision, so that motion stays exact far from the origin."""
-    now, before, change = view.world_from_camera, previous.world_from_camera, np.eye(3, 4)
-    if not np.array_equal(now, before):
+def set_views(views: DeviceArray, frame: Frame, previous_jitter: tuple[float, float], near: float) -> None:
+    assert frame.view and frame.previous_view
+    values: list[float] = []
+    for view, jitter in ((frame.view, frame.jitter), (frame.previous_view, previous_jitter)):
+        values += [
+            *view.world_from_camera[:3].ravel().tolist(),
+            *view.intrinsics,
+            *jitter,
+            near,
+            view.orthographic,
+        ]
+    now, before, change = frame.view.world_from_camera, frame.previous_view.world_from_camera, np.eye(3, 4)
+    if not np.array_equal(now, before):  # in double precision, so that motion stays exact far from the origin
         change = before[:3, :3].T @ np.column_stack([now[:3, :3], now[:3, 3] - before[:3, 3]])
-    _set_records(change.ravel().tolist(), BEFORE_FROM_NOW, 3, views)
+    _set_records(values + change.ravel().tolist(), views)
 
 
 @kernel
-def _set_records(values: _Values, first: ti.i32, count: ti.i32, views: Records) -> None:
-    """As arguments, since copying an array would wait for the device."""
-    for k in ti.static(range(5)):
-        if k < count:
-            views[first + k] = uvec4([as_word(values[4 * k + c]) for c in ti.static(range(4))])
+def _set_records(values: _Values, views: Records) -> None:
+    """As arguments, since copying an array would wait for the device on some back ends."""
+    for k in ti.static(range(RECORDS)):
+        views[k] = uvec4([as_word(values[4 * k + c]) for c in ti.static(range(4))])
 
 
 @func
