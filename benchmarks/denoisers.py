@@ -3,13 +3,14 @@
 Needs HUSHLIGHT_ASSETS, PyTorch and the `peers` extra. OptiX runs only on CUDA.
 """
 
+import multiprocessing
 import os
 import statistics
 import sys
 import time as clock
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -21,6 +22,8 @@ import typer
 import scenes
 from benchmarks import peer_denoisers as peers
 from denoise import catalog, device, metrics
+from denoise.compiler import ti
+from denoise.frame import Frame
 from tracer import Renderer, integrator
 from tracer.app.compare.references import References
 
@@ -28,7 +31,6 @@ FPS = 60
 PAIRS = (31, 45, 75)
 """The second frame of each scored pair. The pans turn around at frame 60."""
 CUT = 28  # the frame at which the clip "cut", of Sponza, starts
-RATES = (0.5, 1, 2, 4)
 OURS = {
     "none": ("none", {}),
     "spatial": ("spatial", {}),
@@ -56,6 +58,9 @@ class Score:
     psnr: float
     temporal: float
     energy: float
+
+
+Scores = dict[str, dict[str, Score]]  # by clip and denoiser
 
 
 @cache
@@ -126,6 +131,35 @@ def score(pictures: Pictures, truth: Pictures) -> Score:
     return Score(*map(statistics.fmean, (psnr, temporal, energy)))
 
 
+class Clip:
+    """The scored frames of a scene, with their references and the peers' anti-aliased guides."""
+
+    def __init__(self, name: str, size: tuple[int, int], pairs: int, references: References) -> None:
+        self.name, self._size = name, size
+        self._scene, self._first = ("sponza", CUT) if name == "cut" else (name, 0)
+        frames = range(CUT, CUT + 4) if name == "cut" else [k + d for k in PAIRS[:pairs] for d in (-1, 0)]
+        renderer = prepared(self._scene, size, 1)
+        self._truth = {frame: references.get(renderer, frame / FPS, None, lambda _: None) for frame in frames}
+        self._guides = {frame: peers.antialiased(renderer, frame / FPS) for frame in frames}
+
+    def score(self, spp: float) -> dict[str, Score]:
+        found = play(prepared(self._scene, self._size, spp), self._first, self._guides)
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(found, pool.map(partial(score, truth=self._truth), found.values()), strict=True))
+
+
+def compile_denoisers(backend: str) -> None:
+    """Fills the kernel cache from another process, while this one compiles the tracer."""
+    device.start(backend)
+    frame = Frame((8, 8), gradient=True)
+    frame.cut = False
+    for spec, settings in OURS.values():
+        denoiser = catalog.create(spec, **settings)
+        for _ in range(2):
+            denoiser(frame)
+    ti.reset()  # writes the cache
+
+
 def milliseconds(work: Callable[[], Any]) -> float:
     device.synchronize()
     start = clock.perf_counter()
@@ -168,31 +202,49 @@ def verdict(claim: str, value: float, least: float = -np.inf, most: float = np.i
     print(f"{'met   ' if least <= value <= most else 'MISSED'} {claim}: {value:.2f} ({limit})")
 
 
-def report_quality(scores: dict[tuple[str, float], dict[str, Score]]) -> None:
-    def mean(name: str, spp: float = 1, field: str = "psnr") -> float:
-        return statistics.fmean(getattr(value, field) for value in scores[name, spp].values())
+def mean(scores: Scores, name: str, field: str = "psnr") -> float:
+    return statistics.fmean(getattr(row[name], field) for row in scores.values())
 
-    clips = list(scores["asvgf", 1])
-    print(f"{'PSNR, temporal PSNR, energy':36}", *(f"{clip:>17}" for clip in clips), f"{'mean':>12}")
-    for (name, spp), row in scores.items():
-        cells = (f"{value.psnr:6.2f}{value.temporal:6.2f}{value.energy:5.2f}" for value in row.values())
-        print(f"{name:31}{spp:5g}", *cells, f"{mean(name, spp):6.2f}{mean(name, spp, 'temporal'):6.2f}")
-    rivals = [name for name, spp in scores if spp == 1 and name not in OURS]
-    verdict("dB over OIDN high", mean("asvgf") - max(mean(OIDN_HIGH), mean(OIDN_SMOOTH)), 0)
-    steadiest = max(mean(name, 1, "temporal") for name in rivals)
-    verdict("temporal dB over the steadiest peer", mean("asvgf", 1, "temporal") - steadiest, 3)
+
+def table(scores: Scores, title: str) -> None:
+    print(f"\n{title:31}", *(f"{clip:>17}" for clip in scores), f"{'mean':>12}" * (len(scores) > 1))
+    for name in next(iter(scores.values())):
+        cells = [
+            f"{row[name].psnr:6.2f}{row[name].temporal:6.2f}{row[name].energy:5.2f}"
+            for row in scores.values()
+        ]
+        means = f"{mean(scores, name):6.2f}{mean(scores, name, 'temporal'):6.2f}"
+        print(f"{name:31}", *cells, means * (len(scores) > 1))
+
+
+def report_quality(scores: Scores) -> None:
+    table(scores, "1 spp: PSNR, temporal, energy")
+    rivals = [name for name in next(iter(scores.values())) if name not in OURS]
+    sharpest = max(mean(scores, OIDN_HIGH), mean(scores, OIDN_SMOOTH))
+    steadiest = max(mean(scores, name, "temporal") for name in rivals)
+    verdict("dB over OIDN high", mean(scores, "asvgf") - sharpest, 0)
+    verdict("temporal dB over the steadiest peer", mean(scores, "asvgf", "temporal") - steadiest, 3)
     verdict(
-        "% of energy off, at worst", max(abs(s.energy - 1) for s in scores["asvgf", 1].values()) * 100, most=3
+        "% of energy off, at worst",
+        max(abs(row["asvgf"].energy - 1) for row in scores.values()) * 100,
+        most=3,
     )
-    if ("asvgf", 0.5) in scores:
-        verdict("dB lost at 0.5 spp", mean("asvgf") - mean("asvgf", 0.5), most=1.5)
-        for fewer, more in ((1, 2), (2, 4)):
-            verdict(f"dB gained from {fewer} to {more} spp", mean("asvgf", more) - mean("asvgf", fewer), 0)
+
+
+def report_rates(clips: list[Clip], scores: Scores) -> None:
+    psnr = {1.0: mean(scores, "asvgf")}
+    for spp in (0.5, 2, 4):
+        scores = {clip.name: clip.score(spp) for clip in clips}
+        table(scores, f"{spp} spp")
+        psnr[spp] = mean(scores, "asvgf")
+    verdict("dB lost at 0.5 spp", psnr[1] - psnr[0.5], most=1.5)
+    for fewer, more in ((1, 2), (2, 4)):
+        verdict(f"dB gained from {fewer} to {more} spp", psnr[more] - psnr[fewer], 0)
 
 
 def report_speed(size: tuple[int, int], frames: int) -> None:
     times = {clip: time_denoisers(clip, size, frames) for clip in ("sponza", "gallery")}
-    print(f"{f'ms at {size[0]}x{size[1]}':20}", *(f"{clip:>8}" for clip in times))
+    print(f"\n{f'ms at {size[0]}x{size[1]}':20}", *(f"{clip:>8}" for clip in times))
     for name in times["sponza"]:
         print(f"{name:20}", *(f"{row[name]:8.2f}" for row in times.values()))
     for ours, peer in (("svgf fast", OPTIX), ("asvgf", "OIDN balanced")):
@@ -216,28 +268,30 @@ def main(
     timed_frames: int = 15,
     backend: str = "auto",
 ) -> None:
-    device.start(backend)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    start, size = clock.perf_counter(), (height * 16 // 9, height)
+
+    def done(what: str) -> None:
+        print(f"{clock.perf_counter() - start:.0f} s: {what}", file=sys.stderr)
+
+    multiprocessing.get_context("spawn").Process(target=compile_denoisers, args=(backend,)).start()
+    device.start(backend)
     print(device.running())
-    size, references = (height * 16 // 9, height), References(references_in, 2 * reference_spp)
     integrator.SPECIALISE = False  # the same pictures, for one compilation instead of five
-    scores: dict[tuple[str, float], dict[str, Future[Score]]] = defaultdict(dict)
-    with ThreadPoolExecutor() as pool:
-        for name in clip if quality else ():
-            scene, first = ("sponza", CUT) if name == "cut" else (name, 0)
-            scored = range(CUT, CUT + 4) if first else [k + d for k in PAIRS[:pairs] for d in (-1, 0)]
-            renderer = prepared(scene, size, 1)
-            truth = {frame: references.get(renderer, frame / FPS, None, lambda _: None) for frame in scored}
-            guides = {frame: peers.antialiased(renderer, frame / FPS) for frame in scored}
-            for spp in RATES if rates else (1,):
-                for denoiser, pictures in play(prepared(scene, size, spp), first, guides).items():
-                    scores[denoiser, spp][name] = pool.submit(score, pictures, truth)
-    if scores:
-        report_quality(
-            {key: {name: job.result() for name, job in row.items()} for key, row in scores.items()}
-        )
+    clips, scores = [], {}
+    for name in clip if quality else ():
+        clips.append(Clip(name, size, pairs, References(references_in, 2 * reference_spp)))
+        done(f"references of {name}")
+        scores[name] = clips[-1].score(1)
+        done("; ".join(f"{key} {value.psnr:.2f} {value.temporal:.2f}" for key, value in scores[name].items()))
+    if quality:
+        report_quality(scores)
     if speed:
         report_speed((2 * size[0], 2 * size[1]), timed_frames)
+        done("times")
+    if quality and rates:
+        report_rates(clips, scores)
+        done("other sample rates")
 
 
 if __name__ == "__main__":
