@@ -33,9 +33,9 @@ def run(
     normal: str | None,
     assume_still: bool,
 ) -> None:
-    inputs = _inputs(files.Pattern(Path(source).expanduser()), numbers)
+    inputs = _inputs(files.Pattern(files.path_of(source)), numbers)
     guides = {
-        name: files.Pattern(Path(text).expanduser())
+        name: files.Pattern(files.path_of(text))
         for name, text in (("albedo", albedo), ("normal", normal))
         if text
     }

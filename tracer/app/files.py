@@ -51,9 +51,14 @@ class Pattern:
         return sorted(int(match[1]) for match in found if match and self[int(match[1])].name == match[0])
 
 
+def path_of(text: str) -> Path:
+    """With ~ expanded, since a pattern with # is often quoted. An unknown user's name stays as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def output_pattern(text: str, formats: tuple[str, ...], several: bool) -> Pattern:
     """What `-o` names: a file in one of `formats`, a numbered sequence, or a folder for the first format."""
-    pattern = Pattern(Path(text).expanduser())
+    pattern = Pattern(path_of(text))
     folder = text.endswith(("/", os.sep)) or pattern.path.is_dir()
     if not folder and pattern.format in formats:
         if several and pattern.format != "mp4" and not pattern.numbered:

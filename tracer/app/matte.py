@@ -19,7 +19,7 @@ class Matte(Denoiser):
 
     def __init__(self, for_color: Denoiser, for_coverage: Denoiser) -> None:
         super().__init__(for_color.settings)
-        self.name, self.requires = for_color.name, for_color.requires
+        self.name, self.requires = for_color.name, for_color.requires | {"first_hit"}
         self._for_color, self._for_coverage = for_color, for_coverage
 
     def allocate(self, size: tuple[int, int]) -> None:

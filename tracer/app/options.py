@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import math
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -35,7 +36,7 @@ GROUPS: dict[type[Settings], str] = {
 """Every group of settings, and the heading of its flags."""
 
 FIELDS = {declared.name: declared for group in GROUPS for declared in fields(group)}
-LARGEST_TOML = 16 << 20  # bytes: about half an hour of camera keys, one a frame
+LARGEST_TOML = 16 << 20  # bytes: room for the camera keys of the longest recording in the viewer
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -110,9 +111,9 @@ def from_file(path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {"camera": str(path)} if document.pop("keys", None) else {}
     for key, value in document.items():
         name = _known(key, [*FIELDS, "scene"], path)
-        expected = str if name == "scene" else kind(FIELDS[name])
-        if type(value) is int and expected in (float, str):
-            value = expected(value)
+        expected = _expected(name)
+        if type(value) is int:  # a whole number may stand for any number, and for a name
+            value = _parsed(name, str(value), path)
         if type(value) != expected:  # noqa: E721 (a bool is an int)
             raise UsageError(f"{path}: {key} cannot be {value!r}. Give {_KINDS[expected]}.")
         if name == "denoiser" and ".py:" in value:
@@ -151,9 +152,17 @@ def _known(key: str, known: list[str], place: object) -> str:
     return name
 
 
-def _parsed(name: str, text: str) -> Any:
-    expected = kind(FIELDS[name])
+def _expected(name: str) -> Any:
+    return str if name == "scene" else kind(FIELDS[name])
+
+
+def _parsed(name: str, text: str, place: object = "") -> Any:
+    expected = _expected(name)
     try:
+        if expected is int and not math.isfinite(float(text)):
+            raise ValueError
         return {"true": True, "false": False}[text.lower()] if expected is bool else expected(text)
     except (KeyError, ValueError):
-        raise UsageError(f"{name} cannot be '{text}'. Give {_KINDS[expected]}.") from None
+        raise UsageError(
+            f"{place}{': ' * bool(place)}{name} cannot be '{text}'. Give {_KINDS[expected]}."
+        ) from None

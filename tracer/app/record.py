@@ -70,7 +70,7 @@ def run(
     panels, labels = [], [*denoisers] if denoisers else [""]
     for variant, denoiser, label in zip(variants, made, labels, strict=True):
         matte = Matte(denoiser, staging.create_denoiser(variant)) if backdrop else None
-        renderer = staging.create_renderer(shot, variant, matte or denoiser, first_hit=bool(matte))
+        renderer = staging.create_renderer(shot, variant, matte or denoiser)
         renderer.gradient = passes
         panels.append(_Panel(renderer, matte, label))
     staging.announce()

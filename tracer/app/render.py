@@ -1,7 +1,5 @@
 """`hushlight render`: one converged still."""
 
-from pathlib import Path
-
 from denoise import exr
 from denoise.errors import UsageError
 from tracer.app import console, encoding, files, output, staging
@@ -13,7 +11,7 @@ from tracer.settings import TraceSettings
 
 def run(options: Options, scene: str, output_name: str, overwrite: bool) -> None:
     path, time, spp = (
-        Path(output_name).expanduser(),
+        files.path_of(output_name),
         options[StillSettings].time,
         int(options[TraceSettings].spp),
     )

@@ -87,10 +87,10 @@ def create_denoiser(options: Options) -> Denoiser:
     return catalog.create(options[DenoiserChoice].denoiser, **asdict(options[catalog.DenoiserSettings]))
 
 
-def create_renderer(
-    shot: Shot, options: Options, denoiser: Denoiser | str, first_hit: bool = False
-) -> Renderer:
+def create_renderer(shot: Shot, options: Options, denoiser: Denoiser | str) -> Renderer:
     size, tracing = options[SizeSettings].pixels, asdict(options[TraceSettings])
+    denoiser = catalog.create(denoiser)
+    first_hit = any(name.startswith("first_hit") for name in denoiser.requires)
     return Renderer(shot.scene, size, denoiser, camera=shot.camera, first_hit=first_hit, **tracing)
 
 

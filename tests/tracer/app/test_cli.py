@@ -57,6 +57,7 @@ SMALL = ("cornell", "--size", "32x24")
         ("record absent.glb -o kept.mp4 --overwrite", "absent.glb"),
         ("render cornell -o kept_0007.png", "--overwrite"),
         ("render cornell -o still.jpg", ".exr"),
+        ("render absent.glb -o ~nobody-by-this-name/still.png", "absent.glb"),
         ("render cornell -o still.png --spp 0.5", "whole number"),
     ],
 )
@@ -102,6 +103,9 @@ def test_flags_override_the_settings_file_which_overrides_the_command(tmp_path):
         ("bounces = true", "whole number"),
         ("size = [4, 4]", "text"),
         ("stability = 2", "stability"),
+        ("roulette = 1", "true or false"),
+        pytest.param("spp = " + "9" * 400, "spp", id="beyond a float"),
+        pytest.param("seed = " + "9" * 400, "seed", id="beyond any number"),
         ('denoiser = "mine.py:Mine"', "run code"),
     ],
 )

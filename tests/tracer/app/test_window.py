@@ -102,7 +102,9 @@ def running(tmp_path_factory, program):
             viewer.until(lambda: viewer.red_wall()[0] > 1000)
             viewer.send("mousemove", 500, 200, "key", "F2")
             yield viewer
-            viewer.send("key", "ctrl+q")
+            viewer.send("keydown", "ctrl")
+            viewer.settle()
+            viewer.send("keydown", "--delay", 0, "q", "keyup", "--delay", 0, "ctrl", "q")  # within one frame
             assert viewer.process.wait(PATIENCE) == 0, viewer.log
         finally:
             viewer.process.kill()

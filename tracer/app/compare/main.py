@@ -1,7 +1,6 @@
 """Checks the request, runs a trial on each scene, and writes the results."""
 
 from dataclasses import asdict
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -23,7 +22,7 @@ MOST_DENOISERS = 24
 
 def run(options: Options, scene: list[str], output_name: str, overwrite: bool, denoisers: list[str]) -> None:
     folder, specs, chosen = (
-        Path(output_name).expanduser(),
+        files.path_of(output_name),
         list(dict.fromkeys(denoisers)),
         options[CompareSettings],
     )

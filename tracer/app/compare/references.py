@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import platformdirs
@@ -23,7 +22,7 @@ _SUFFIX = ".reference.npy"
 
 class References:
     def __init__(self, folder: str | None, spp: int) -> None:
-        self.folder = Path(folder).expanduser() if folder else platformdirs.user_cache_path("hushlight")
+        self.folder = files.path_of(folder) if folder else platformdirs.user_cache_path("hushlight")
         self.spp = spp
         files.claim([self.folder / _SUFFIX], overwrite=True)
 

@@ -54,6 +54,7 @@ class Controls:
         self._measured: Session | None = None  # the one that the two distances belong to
         self._reach = self._pivot = 1.0
         self._camera = 0
+        self._modifiers = False, False  # Ctrl and Shift, in the frame before
 
     def update(self, seconds: float) -> None:
         application, io = self.application, imgui.get_io()
@@ -100,11 +101,14 @@ class Controls:
     def _keys(self) -> None:
         application, session, io = self.application, self.application.session, imgui.get_io()
         inspection = session.inspection
+        # In a slow frame, a key's press and its modifier's release arrive together.
+        control, shift = io.key_ctrl or self._modifiers[0], io.key_shift or self._modifiers[1]
+        self._modifiers = io.key_ctrl, io.key_shift
         actions: dict[imgui.Key, Callable[[], object]] = {
             Key.f: self.frame_scene,
             Key.c: lambda: self.choose_camera(self._camera + (session.flown is None)),
             Key.x: lambda: application.split(None if session.right else "none"),
-            Key.v: lambda: self._next_view(-1 if io.key_shift else 1),
+            Key.v: lambda: self._next_view(-1 if shift else 1),
             Key.g: lambda: setattr(
                 inspection, "name", RESULT if inspection.name == GUIDE_CHECK else GUIDE_CHECK
             ),
@@ -126,7 +130,7 @@ class Controls:
                 application.change(denoiser=name)
         if frames := imgui.is_key_pressed(Key.right_arrow) - imgui.is_key_pressed(Key.left_arrow):
             self.step(frames)
-        if io.key_ctrl and imgui.is_key_pressed(Key.q):
+        if control and imgui.is_key_pressed(Key.q):
             application.window.close()
 
     def _toggle(self, name: str) -> None:
