@@ -14,7 +14,9 @@ floor = bpy.data.materials.new("floor")
 floor.use_nodes = True
 checker = floor.node_tree.nodes.new("ShaderNodeTexChecker")
 checker.inputs["Scale"].default_value = 9
-floor.node_tree.links.new(checker.outputs["Color"], floor.node_tree.nodes["Principled BSDF"].inputs["Base Color"])
+floor.node_tree.links.new(
+    checker.outputs["Color"], floor.node_tree.nodes["Principled BSDF"].inputs["Base Color"]
+)
 bpy.context.object.data.materials.append(floor)
 bpy.data.lights["Light"].shadow_soft_size = 2.5
 scene.world.node_tree.nodes["Background"].inputs["Color"].default_value = (0.3, 0.4, 0.6, 1)
