@@ -48,7 +48,7 @@ class TopTree:
         self._members = self._members[topology.order]
         device.write(self._table, 0, self._members)
         roots, instance = self._members[:, :2].T
-        return np.where(instance, ~(INSTANCE + instance), roots)
+        return np.asarray(np.where(instance, ~(INSTANCE + instance), roots))
 
     def fit(self, instances: DeviceArray, bvh: DeviceArray) -> None:
         _bound_members(self._table, len(self._members), instances, bvh, self._boxes)

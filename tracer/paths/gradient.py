@@ -10,8 +10,10 @@ A stratum's memory is two records: its hit as `state.RAY` has it | diffuse and s
 
 from typing import NamedTuple
 
+from denoise import device
 from denoise.compiler import Static, func, kernel, ti
 from denoise.device import Records
+from denoise.frame import Frame, strata
 from denoise.image import Pixels
 from denoise.packing import as_float, as_word, uvec4, vec2, vec3, vec4
 from tracer.geometry.motion import movement_at
@@ -29,6 +31,39 @@ class Memory(NamedTuple):
     kept: Records  # filled in this frame
     old: Records  # filled in the frame before
     samples: Pixels  # the frame's gradient
+
+
+class Replays:
+    """Keeps the memory of an image's strata from frame to frame."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        self._strata, nothing = strata(size), device.array(uvec4, 1)
+        self._unused = self._memory = Memory(nothing, nothing, device.array(vec4, (1, 1)))
+        self._exposure: Exposure | None = None
+        self._generation = object()
+        self.slots = 0
+        """That replays take in a wave, once a frame has had a gradient."""
+
+    def begin(
+        self, frame: Frame, exposure: Exposure, generation: object
+    ) -> tuple[Memory, Exposure | None, bool]:
+        """The memory for `frame`; the exposure to replay, if any; and whether triangles were renumbered."""
+        if frame.gradient_samples is None:
+            return self._unused, None, False
+        kept, old, samples = self._memory
+        if not self.slots:
+            kept, old = (device.array(uvec4, 2 * self._strata[0] * self._strata[1]) for _ in range(2))
+            self.slots = camera.slots_of(self._strata[::-1])
+        continues = frame.gradient_samples is samples and not frame.cut
+        before, renumbered = self._exposure, generation is not self._generation
+        self._memory, self._exposure, self._generation = (
+            Memory(old, kept, frame.gradient_samples),
+            exposure,
+            generation,
+        )
+        if frame.scene_changed and not continues:
+            frame.gradient_samples.fill(0)
+        return self._memory, before if frame.scene_changed and continues else None, renumbered
 
 
 @func
