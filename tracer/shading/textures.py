@@ -96,12 +96,11 @@ def _halve(address: ti.i32, width: ti.i32, height: ti.i32, kind: ti.i32, texels:
     """Writes the next level behind the one at `address`."""
     for y, x in ti.ndrange(ti.max(height >> 1, 1), ti.max(width >> 1, 1)):
         total, weights = vec4(0.0), vec2(0.0)
-        for tap in range(9):
-            down, across = tap // 3, tap % 3
-            row, column = ti.min(2 * y + down, height - 1), ti.min(2 * x + across, width - 1)
-            share = _overlap(y, down, height) * _overlap(x, across, width)
-            if share > 0.0:
+        for down in range(2 + (height & 1)):
+            for across in range(2 + (width & 1)):
+                row, column = ti.min(2 * y + down, height - 1), ti.min(2 * x + across, width - 1)
                 texel = _decoded(texels[address + row * width + column], kind)
+                share = _overlap(y, down, height) * _overlap(x, across, width)
                 weight = share * ti.select(kind == CUTOUT_COLOR, texel[3] + _HOLE_WEIGHT, 1.0)
                 total += texel * vec4(weight, weight, weight, share)
                 weights += vec2(weight, share)
