@@ -26,7 +26,7 @@ from denoise.stages.signals import (
     rgb,
 )
 
-SHORT_HISTORY = 3.0
+SHORT_HISTORY = 1.8
 """Frames. Below this, variance is partly taken from the neighbours."""
 SPATIAL_VARIANCE = (1.8, 3.4, 4.1, 4.1)
 """The weight of the variance among the neighbours."""
@@ -36,7 +36,7 @@ CLAMP_DEVIATIONS = 2.5
 """How far the long history may lie from the short one, in standard errors of their difference."""
 ADAPTIVE_CLAMP_DEVIATIONS = 5.0
 """The same where the gradient sees to changes of light."""
-CONFIDENCE_POWER = 0.51
+CONFIDENCE_POWER = 0.6
 """A pixel weighs as its history's length to this power, so new pixels are filled from old ones."""
 LONELY = 0.11
 """With nothing to compare it to, a pixel's noise is its value. That guess weighs as this many neighbours."""

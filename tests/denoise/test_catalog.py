@@ -102,3 +102,13 @@ def test_size_and_quality_can_change_between_frames(backend):
     np.testing.assert_allclose(denoiser(grey()).to_numpy(), 2, rtol=3e-3)
     np.testing.assert_allclose(denoiser(grey(9, 2)).to_numpy(), np.full((2, 9, 3), 2), rtol=3e-3)
     np.testing.assert_allclose(denoiser.views()["accumulated light"].to_numpy(), 2, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("quality", "megabytes"), [("fast", 170), ("high", 340)])
+def test_memory_at_1080p(monkeypatch, quality, megabytes):
+    from denoise import device
+
+    sizes = []
+    monkeypatch.setattr(device, "array", lambda dtype, shape: sizes.append(4 * dtype.n * np.prod(shape)))
+    catalog.create("asvgf", quality=quality).allocate((1920, 1080))
+    assert megabytes / 2 < sum(sizes) / 1e6 <= megabytes
