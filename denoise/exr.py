@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 HEADER = "hushlight:frame"
 """The attribute that holds the format version, the cameras and the rest of a frame's state, as JSON."""
 
+_LARGEST = float(np.finfo(np.float32).max)
 _STATE = ("index", "jitter", "pre_exposure", "cut", "scene_changed", "emission_changed")
 _GRADIENT = ("old_diffuse", "new_diffuse", "old_specular", "new_specular")
 
@@ -121,7 +122,7 @@ def _open(path: Path | str) -> Any:
 
 def _parse(text: str, path: Path | str) -> dict[str, Any]:
     try:
-        header: dict[str, Any] = json.loads(text)
+        header: dict[str, Any] = json.loads(text, parse_float=_finite, parse_constant=_finite)
         if header["version"] == FORMAT_VERSION:
             for key in ("view", "previous_view"):
                 _to_view(header[key])
@@ -132,6 +133,12 @@ def _parse(text: str, path: Path | str) -> dict[str, Any]:
     except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise UsageError(f"The header of {path} is damaged ({error!r}). Record it again.") from error
     raise UsageError(f"{path} has format version {header['version']}; this release reads {FORMAT_VERSION}.")
+
+
+def _finite(text: str) -> float:
+    if not abs(float(text)) < _LARGEST:
+        raise ValueError(f"{text} is out of range")
+    return float(text)
 
 
 def _pair(values: Any) -> tuple[float, float]:

@@ -39,7 +39,9 @@ SMOOTHING = 0.2
 SHARPENING = 0.13
 """Each neighbour's negative weight in motion, which makes up for the blur of resampling."""
 CONTRAST_LIMIT = 0.13
-"""Those three fade between pixels whose squared difference exceeds their product over this."""
+"""Those two, and the neighbours' slope, fade where two pixels' squared difference over their product
+exceeds one over this.
+"""
 RESAMPLING_BLEND = 0.11
 """The blend factor that is added for history which lies halfway between pixels on one axis."""
 ESTIMATED_BLUR = 1.4
@@ -208,8 +210,7 @@ def resolve(
         position, parallax = vec2(x, y) + motion, (motion - motion_at(planes, y, x)).norm()
         lent = ti.select(parallax > LEAST_PARALLAX, 1, 0)
         row, column = ti.i32(ti.floor(position[1] + 0.5)), ti.i32(ti.floor(position[0] + 0.5))
-        past, length, moving = Ramp(), 0.0, movement(motion)
-        darkest = around.low
+        past, length, darkest = Ramp(), 0.0, around.low
         if (cut == 0) & inside(previous, row, column):
             darkest = ti.min(darkest, rgb(previous[row, column]))
             past = moved(previous, previous_slopes, stored, position)
@@ -242,9 +243,8 @@ def resolve(
             past = _boxed(past, around, BOX_MARGIN * (1.0 - mismatch), strength)
 
         weight = 1.0 / (length + 1.0)
-        around.center += around.curve * (
-            jittered * (SMOOTHING * weight - SHARPENING * moving * (1.0 - weight))
-        )
+        smoothing = SMOOTHING * weight - SHARPENING * movement(motion) * (1.0 - weight)
+        around.center += around.curve * (jittered * smoothing)
         ramp = _updated(past, around, darkest, weight, jittered, vec2(jitter_x, jitter_y))
         pixels[y, x] = vec4(ramp.mean, _remembered(length + 1.0, lent, motion))
         if ti.static(stored):

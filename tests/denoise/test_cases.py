@@ -276,3 +276,12 @@ def test_a_moving_lamp_leaves_no_trail(cpu, speed, behind):
         frame.jitter, frame.emission_changed = (jitter, 0.0), False
         image = denoiser(frame).to_numpy()[..., 0]
     assert image[:, : int(left) - 1].max() < 0.15 and image[18].sum() == pytest.approx(2000, rel=0.1)
+
+
+def test_without_a_gradient_the_clamp_follows_clean_light(cpu):
+    frames = [
+        Frame.from_arrays(direct_diffuse=np.full((*SHAPE, 3), 1.0 if k < 40 else 0.1)) for k in range(52)
+    ]
+    images = play("svgf", frames)
+    assert images[-1].max() < 0.1 + 0.9 * 0.15  # a plain blend would still hold 70%
+    np.testing.assert_array_equal(play("asvgf", frames)[:40], images[:40])

@@ -52,6 +52,7 @@ def test_a_plain_image_keeps_its_alpha_and_holds_no_frame(tmp_path):
         (lambda picture: picture.passes.pop("motion"), "lacks the channel motion.U"),
         (lambda picture: picture.header.update(version=99), "format version 99"),
         (lambda picture: picture.header.update(jitter="x"), "header of .* is damaged"),
+        (lambda picture: picture.header.update(jitter=(np.nan, 0)), "NaN is out of range"),
     ],
 )
 def test_a_wrong_file_is_named(picture, tmp_path, damage, message):
