@@ -24,7 +24,7 @@ from denoise.stages.signals import (
     unpack_tap,
 )
 
-COLOR_TOLERANCE = (10.0, 26.0, 5.8, 7.3)
+COLOR_TOLERANCE = (10.0, 26.0, 9.0, 7.3)
 """In the first pass, the squared difference in variances at which a tap's weight is a sixteenth."""
 COLOR_TOLERANCE_GROWTH = (0.88, 0.79, 1.0, 0.89)
 """Its factor from one pass to the next."""

@@ -16,7 +16,7 @@ SIGNIFICANCE = (1.1, 1.2, 1.5, 1.2)
 """For each pass, how many standard errors of the mean difference are discounted."""
 DILATION = 0.8
 """The share of the first pass's λ that reaches the strata around: an edge may lie between samples."""
-RESPONSE = (2.5, 3.0)
+RESPONSE = (2.5, 2.3)
 """For diffuse and specular: the blend factor that λ = 1 asks for, before it is limited to 1."""
 RESPONSE_POWER = 0.75
 """Lag grows as nλ and noise falls as 1/√n, so the best blend factor is near λ to the power 2/3."""

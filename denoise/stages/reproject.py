@@ -172,10 +172,10 @@ def _without_firefly(
 
 
 @func
-def _with_sample(past: History, value: vec3, urge: ti.f32) -> History:
-    """Welford's update. `urge` is the gradient's response: so much of the step is change, not noise."""
+def _with_sample(past: History, value: vec3) -> History:
+    """Welford's update of mean and variance."""
     share, step = 1.0 / (past.length + 1.0), value - past.color
-    variance = (1.0 - share) * (past.variance + share * step.dot(step) * (1.0 - urge) ** 4)
+    variance = (1.0 - share) * (past.variance + share * step.dot(step))
     lag = past.lag + ti.max(share, RECENT_BLEND) * (brightness(step) - past.lag) - share * brightness(step)
     return History(past.color + share * step, variance, lag, past.length + 1.0, past.behind, past.slip)
 
@@ -215,7 +215,7 @@ def accumulate(
         for signal in range(count):
             past = History()
             if here.nearness > 0.0:
-                seen, urge = Reflection(), 0.0
+                seen = Reflection()
                 if ti.static(count > 1):
                     if signal == GLOSSY:
                         before, row, column = History(), ti.i32(position[1] + 0.5), ti.i32(position[0] + 0.5)
@@ -236,8 +236,7 @@ def accumulate(
                         urge = pick(RESPONSE_SHARE, count, signal) * response(
                             change, signal == GLOSSY, source
                         )
-                        urge = ti.min(urge, 1.0)
-                        blend += (1.0 - blend) * urge
+                        blend += (1.0 - blend) * ti.min(urge, 1.0)
                     past.length = ti.min(past.length * (1.0 - blend), (1.0 - blend) / blend)
                 past.behind, past.slip = seen.behind, seen.slip
                 albedo = reflectance(planes, count, signal, y, x)
@@ -245,7 +244,7 @@ def accumulate(
                 value = _without_firefly(planes, count, signal, y, x, known, FIREFLY_LEVEL / exposure)
                 # A black surface, like a hole, tells nothing of the light.
                 if sampled & ((brightness(albedo) >= ALBEDO_FLOOR) | (brightness(value) > 0.0)):
-                    past = _with_sample(past, demodulated(value, albedo), urge)
+                    past = _with_sample(past, demodulated(value, albedo))
             words = pack_history(past)
             scratch[2 * signal, y, x] = uvec2(words[0], words[1])
             scratch[2 * signal + 1, y, x] = uvec2(words[2], words[3])

@@ -26,7 +26,7 @@ from denoise.stages.signals import (
     rgb,
 )
 
-SHORT_HISTORY = 1.8
+SHORT_HISTORY = (1.8, 3.0, 2.5, 2.5)
 """Frames. Below this, variance is partly taken from the neighbours."""
 SPATIAL_VARIANCE = (1.8, 3.4, 4.1, 4.1)
 """The weight of the variance among the neighbours."""
@@ -143,13 +143,14 @@ def mend(
         for signal in range(count):
             own = read_halves(scratch, signal, y, x)
             if here.nearness > 0.0:
-                if own.length < SHORT_HISTORY:
+                short = pick(SHORT_HISTORY, count, signal)
+                if own.length < short:
                     if own.length < _HOLE:
                         own.color += (_filled(planes, scratch, signal, y, x, here) - own.color) * (
                             1.0 - own.length / _HOLE
                         )
                     estimate = _spatial_variance(planes, scratch, count, signal, y, x, here, own.color)
-                    doubt = ti.min((SHORT_HISTORY - own.length) / (SHORT_HISTORY - 1.0), 1.0)
+                    doubt = ti.min((short - own.length) / (short - 1.0), 1.0)
                     own.variance += doubt * ti.max(estimate * ti.max(own.length, 1.0) - own.variance, 0.0)
                 else:
                     own = _clamped(scratch, signal, y, x, own, deviations)

@@ -285,3 +285,13 @@ def test_without_a_gradient_the_clamp_follows_clean_light(cpu):
     images = play("svgf", frames)
     assert images[-1].max() < 0.1 + 0.9 * 0.15  # a plain blend would still hold 70%
     np.testing.assert_array_equal(play("asvgf", frames)[:40], images[:40])
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.1, 0.2, 0.4])
+def test_d13_fireflies_are_spread_while_the_light_changes(cpu, rate):
+    frames = (
+        wall(k, indirect=0.1 + 20.0 * (noise(k) > 4.6), changed=True, gradient=gradient(1.0, 1 - rate))
+        for k in range(12)
+    )
+    images = play("asvgf", frames)[4:]
+    assert images.max() < 4 * images.mean()
