@@ -29,7 +29,7 @@ class TriangleTrees:
         self._triangles, self._vertices = triangles, vertices
         pieces = np.ones(sum(sizes), np.int32)
         pieces[:splittable] = _piece_counts(triangles, vertices, first, splittable)
-        before = np.append(0, np.cumsum(pieces))
+        before = np.concatenate([[0], np.cumsum(pieces)])
         self._count = int(before[-1])
         references = np.zeros((self._count, 4), np.int32)  # triangle, piece, pieces, whether a leaf ends here
         owner = np.repeat(np.arange(len(pieces), dtype=np.int32), pieces)

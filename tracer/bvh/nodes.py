@@ -51,7 +51,7 @@ class Nodes:
     def reshape(self, topology: Topology, leaf_links: NDArray[np.integer]) -> None:
         """Takes another shape with as many nodes and items."""
         starts = np.minimum(topology.runs[:, :2], max(self._items - 1, 0))
-        links = np.append(leaf_links, END)[starts]
+        links = np.concatenate([leaf_links, [END]])[starts]
         table = np.zeros((len(topology.runs), 2, 4), np.int32)  # for each child: first, end, link
         table[..., 0], table[..., 1] = topology.runs[:, :2], topology.runs[:, 1:]
         table[..., 2] = np.where(

@@ -98,7 +98,7 @@ def _list_triangles(
     starts = starts[: len(layout.shared) + 1]
     in_world = glows.copy()
     in_world[starts[0] : starts[-1]] = False
-    before = np.append(0, np.cumsum(glows))
+    before = np.concatenate([[0], np.cumsum(glows)])
     ranks = np.cumsum(in_world) - 1
     ranks[starts[0] : starts[-1]] = before[starts[0] : starts[-1]] - np.repeat(
         before[starts[:-1]], np.diff(starts)

@@ -144,7 +144,7 @@ class Lighting:
         return True
 
     def _forget_openings(self) -> None:
-        self.bin_powers = self.sky.powers * np.append(np.ones(SUN), not self._sun_apart)
+        self.bin_powers = self.sky.powers * np.array([True] * SUN + [not self._sun_apart])
         """Of the bins that the second light sample chooses from."""
         self.blind_chances = openings.facing_weights(self.sky) * self.bin_powers
         self.openings = openings.table(self.blind_chances)
