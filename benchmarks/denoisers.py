@@ -87,13 +87,13 @@ def prepared(clip: str, size: tuple[int, int], spp: float, denoiser: str = "asvg
 def play(renderer: Renderer, first: int, guides: Pictures) -> dict[str, Pictures]:
     """Every denoiser's results for the frames that have anti-aliased `guides`.
 
-    Our other denoisers run only at 1 spp, and the peers also at 0.5.
+    At rates other than 1 spp, only `asvgf` runs.
     """
     spp = renderer.settings.spp
     ours = {
         name: catalog.create(OURS[name][0], **OURS[name][1]) for name in (OURS if spp == 1 else ["asvgf"])
     }
-    optix = peers.optix(renderer.size) if renderer.backend == "cuda" and spp <= 1 else None
+    optix = peers.optix(renderer.size) if renderer.backend == "cuda" and spp == 1 else None
     found: dict[str, Pictures] = defaultdict(dict)
     for index in range(first, max(guides) + 1):
         frame = renderer.trace(index / FPS, cut=index == first, index=index)
@@ -107,9 +107,9 @@ def play(renderer: Renderer, first: int, guides: Pictures) -> dict[str, Pictures
             found[name][index] = image.to_numpy()
         if optix:
             found[OPTIX][index] = np.array(steady)
-        if spp <= 1:
+        if spp == 1:
             given = peers.inputs(frame)
-            for quality in catalog.QUALITIES if spp == 1 else ():
+            for quality in catalog.QUALITIES:
                 found[f"OIDN {quality}"][index] = peers.oidn(given, quality).cpu().numpy()
             found[OIDN_SMOOTH][index] = (
                 peers.oidn(replace(guides[index], color=given.color), "high").cpu().numpy()
@@ -169,22 +169,27 @@ def milliseconds(work: Callable[[], Any]) -> float:
 
 
 def time_denoisers(clip: str, size: tuple[int, int], frames: int) -> dict[str, float]:
-    """Median times over a moving clip, after as many frames of warm-up."""
+    """Ours: the median over a moving clip after as many frames of warm-up, each frame launched and awaited.
+
+    The peers, whose work does not depend on the picture, get their best time on its last frame.
+    """
     renderer = prepared(clip, size, 1)
     ours = {name: catalog.create(spec, **settings) for name, (spec, settings) in OURS.items()}
-    optix = peers.optix(size) if renderer.backend == "cuda" else None
-    times = defaultdict(list)
+    runs = defaultdict(list)
     for index in range(2 * frames):
         frame = renderer.trace(index / FPS, cut=index == 0)
-        given = peers.inputs(frame)
-        work = {name: partial(denoiser, frame) for name, denoiser in ours.items()}
-        work |= {f"OIDN {quality}": partial(peers.oidn, given, quality) for quality in catalog.QUALITIES}
-        if optix:
-            optix.prepare(frame, given)
-            work[OPTIX] = optix.run
-        for name, call in work.items():
-            times[name].append(milliseconds(call))
-    return {name: statistics.median(values[frames:]) for name, values in times.items()}
+        for name, denoiser in ours.items():
+            runs[name].append(milliseconds(partial(denoiser, frame)))
+    times = {name: statistics.median(values[frames:]) for name, values in runs.items()}
+    given = peers.inputs(frame)
+    if renderer.backend == "cuda":
+        optix = peers.optix(size)
+        optix.prepare(frame, given)
+        times[OPTIX] = min(milliseconds(partial(optix.run, frames)) for _ in range(3)) / frames
+    for quality in catalog.QUALITIES:
+        network = peers.oidn_filter(given, quality)
+        times[f"OIDN {quality}"] = min(milliseconds(network.execute) for _ in range(frames))
+    return times
 
 
 def gradient_cost(size: tuple[int, int], spp: float, frames: int) -> float:
@@ -199,7 +204,7 @@ def gradient_cost(size: tuple[int, int], spp: float, frames: int) -> float:
 
 def verdict(claim: str, value: float, least: float = -np.inf, most: float = np.inf) -> None:
     limit = f"at least {least:g}" if np.isfinite(least) else f"at most {most:g}"
-    print(f"{'met   ' if least <= value <= most else 'MISSED'} {claim}: {value:.2f} ({limit})")
+    print(f"{'met   ' if least <= value <= most else 'MISSED'} {claim}: {value:.3g} ({limit})")
 
 
 def mean(scores: Scores, name: str, field: str = "psnr") -> float:

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from denoise import catalog, device
+from denoise import device
 from denoise.frame import Frame
 from tracer import Renderer
 
 GUIDE_JITTERS = 32
-_FILLER = catalog.create("none")
 
 
 @dataclass
 class Inputs:
-    """Tensors on the device. The holes of 0.5 spp are filled as `none` fills them."""
+    """Tensors on the device."""
 
     color: Any
     albedo: Any
@@ -25,7 +24,7 @@ class Inputs:
 
 def inputs(frame: Frame) -> Inputs:
     albedo = (frame.albedo.to_torch() + frame.specular_albedo.to_torch()).clip(0, 1)
-    return Inputs(_FILLER(frame).to_torch(), albedo, frame.normal.to_torch())
+    return Inputs(frame.noisy.to_torch(), albedo, frame.normal.to_torch())
 
 
 def antialiased(renderer: Renderer, time: float) -> Inputs:
@@ -46,6 +45,23 @@ def oidn(given: Inputs, quality: str) -> Any:
     )
 
 
+def oidn_filter(given: Inputs, quality: str) -> Any:
+    """A filter that is set up and bound to its images, so that `execute` is the network alone."""
+    import mitsuba_oidn
+
+    host = (
+        mitsuba_oidn.Device.cuda(device_id=0)
+        if given.color.is_cuda
+        else mitsuba_oidn.Device(mitsuba_oidn.DeviceType.CPU)
+    )
+    network = host.new_filter("RT")
+    for name, image in (*vars(given).items(), ("output", given.color.clone())):
+        network.set_image(name, image)
+    network.hdr, network.clean_aux = True, True
+    network.quality = getattr(mitsuba_oidn.Quality, quality.title())
+    return network
+
+
 class OptixTemporal:
     """`prepare` converts a frame, and `run` is the denoiser alone."""
 
@@ -54,6 +70,7 @@ class OptixTemporal:
 
         mitsuba.set_variant("cuda_ad_rgb")
         self._denoiser = mitsuba.OptixDenoiser(size, albedo=True, normals=True, temporal=True)
+        self._identity = mitsuba.Transform4f()
         self._previous: Any = None
 
     def prepare(self, frame: Frame, given: Inputs) -> None:
@@ -71,13 +88,13 @@ class OptixTemporal:
         drjit.eval(self._inputs)
         drjit.sync_thread()
 
-    def run(self) -> Any:
+    def run(self, repeats: int = 1) -> Any:
         import drjit
-        import mitsuba
 
         color, albedo, normal, flow = self._inputs
-        self._previous = self._denoiser(color, albedo, normal, mitsuba.Transform4f(), flow, self._previous)
-        drjit.eval(self._previous)
+        for _ in range(repeats):
+            self._previous = self._denoiser(color, albedo, normal, self._identity, flow, self._previous)
+            drjit.eval(self._previous)
         drjit.sync_thread()
         return self._previous
 

@@ -36,7 +36,7 @@ class NonLocalMeans(Spatial):
     """Averages, in one frame, the light of pixels on the same surface whose surroundings look alike."""
 
     name = "nlm"
-    qualities = (Quality(1, 1, False),) * 3
+    qualities = (Quality(1, (), False),) * 3
 
     def _filter(self, frame: Frame) -> int:
         _gather(self._history, self._scratch)

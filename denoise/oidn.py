@@ -4,21 +4,21 @@ import importlib.util
 from typing import Any
 
 from denoise import device
-from denoise.baselines import Raw
 from denoise.catalog import DenoiserSettings
+from denoise.denoiser import Denoiser
 from denoise.errors import UsageError
 from denoise.frame import Frame
 from denoise.image import Image
 
 
-class OpenImageDenoise(Raw):
-    """A neural network for single frames, given the image of `none`, albedo and normals.
+class OpenImageDenoise(Denoiser):
+    """A neural network for single frames, given the noisy image, albedo and normals.
 
     On CUDA with PyTorch installed the frame stays on the device; otherwise it passes through the host.
     """
 
     name = "oidn"
-    requires = Raw.requires | {"albedo", "specular_albedo", "normal"}
+    requires = frozenset({"noisy", "emission", "samples", "albedo", "specular_albedo", "normal"})
 
     def __init__(self, settings: DenoiserSettings | None = None) -> None:
         super().__init__(settings)
@@ -36,7 +36,12 @@ class OpenImageDenoise(Raw):
         def read(source: Any) -> Any:
             return source.to_torch() if on_device else source.to_numpy()
 
-        color, guides = read(super().denoise(frame, cut)), {}
+        color, guides = read(frame.noisy), {}
+        # Filled holes would share their neighbours' noise, which the network keeps as detail. So they stay
+        # black, and the samples make up for them.
+        sampled = float(((read(frame.samples) > 0) * 1.0).mean())
+        if 0 < sampled < 1:
+            color += (color - read(frame.emission)).clip(min=0) * (1 / sampled - 1)
         if "albedo" not in frame.missing:
             guides["albedo"] = (read(frame.albedo) + read(frame.specular_albedo)).clip(0, 1)
             if "normal" not in frame.missing:  # the library takes normals only with albedo

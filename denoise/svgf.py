@@ -1,6 +1,6 @@
 """Spatiotemporal variance-guided filtering (Schied et al. 2017), and its adaptive form (2018)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from denoise import device
 from denoise.catalog import QUALITIES
@@ -20,7 +20,7 @@ _MOVEMENT = {"motion", "previous_depth", "hit_distance", "object_id"}
 @dataclass(frozen=True)
 class Quality:
     signals: int  # filtered apart
-    passes: int  # of the à-trous filter
+    steps: tuple[int, ...]  # between taps, in each pass of the à-trous filter
     slopes: bool  # whether anti-aliasing remembers detail within each pixel
 
 
@@ -30,7 +30,11 @@ class SVGF(Denoiser):
     name = "svgf"
     requires = frozenset({*SIGNALS, *_SHAPE, *_MOVEMENT})
     legends = views.LEGENDS
-    qualities = (Quality(1, 4, False), Quality(3, 5, True), Quality(3, 6, True))  # fast, balanced, high
+    qualities: tuple[Quality, ...] = (  # fast, balanced, high
+        Quality(1, (1, 2, 4, 8), False),
+        Quality(3, (1, 2, 4, 8), True),
+        Quality(3, (1, 2, 4, 8, 16), True),
+    )
 
     def allocate(self, size: tuple[int, int]) -> None:
         self._quality = self.qualities[QUALITIES.index(self.settings.quality)]
@@ -77,14 +81,13 @@ class SVGF(Denoiser):
         reproject.accumulate(frame.planes, *past, *rules, *lens, self._scratch)
 
     def _mend(self, frame: Frame, adaptive: bool) -> None:
-        deviations = variance.ADAPTIVE_CLAMP_DEVIATIONS if adaptive else variance.CLAMP_DEVIATIONS
         signals = self._quality.signals
-        variance.mend(frame.planes, self._scratch, signals, deviations, self._history, self._guides)
+        variance.mend(frame.planes, self._scratch, signals, int(adaptive), self._history, self._guides)
 
     def _filter(self, frame: Frame) -> int:
         """Returns the plane of the scratch buffer that holds the filtered image."""
         sources = frame.planes, self._history, self._guides
-        return atrous.filter_signals(*sources, self._quality.passes, focal_length(frame), self._scratch)
+        return atrous.filter_signals(*sources, self._quality.steps, focal_length(frame), self._scratch)
 
     def _resolve(self, frame: Frame, cut: bool) -> None:
         self.image, self._previous = self._previous, self.image
@@ -108,10 +111,11 @@ class ASVGF(SVGF):
 
 
 class Spatial(SVGF):
-    """SVGF's filter on each frame alone, so it cannot ghost."""
+    """SVGF's filter on each frame alone, so it cannot ghost. One more pass stands in for history."""
 
     name = "spatial"
     requires = frozenset({*SIGNALS, *_SHAPE})
+    qualities = tuple(replace(one, steps=(*one.steps, 2 * one.steps[-1])) for one in SVGF.qualities)
 
     def denoise(self, frame: Frame, cut: bool) -> Image:
         return super().denoise(frame, True)

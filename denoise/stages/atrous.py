@@ -5,6 +5,8 @@ same in both directions: a dark pixel takes as much of a bright sample as that g
 is lost. The variance is that of the mean, so the filter narrows as history grows.
 """
 
+import math
+
 from denoise.compiler import DeviceArray, Static, func, kernel, ti
 from denoise.frame import Planes, emitted
 from denoise.packing import pack_color, vec2, vec3, vec4
@@ -27,7 +29,7 @@ from denoise.stages.signals import (
 COLOR_TOLERANCE = (10.0, 26.0, 9.0, 7.3)
 """In the first pass, the squared difference in variances at which a tap's weight is a sixteenth."""
 COLOR_TOLERANCE_GROWTH = (0.88, 0.79, 1.0, 0.89)
-"""Its factor from one pass to the next."""
+"""Its factor for each doubling of the step."""
 YOUNG_TOLERANCE = (2.4, 2.6, 0.91, 2.2)
 """Its factor for a single frame, which fades as history grows."""
 NEIGHBOUR_VARIANCE = 1.15
@@ -37,7 +39,7 @@ VARIANCE_FLOOR = (0.0016, 0.11, 0.017, 0.0049)
 NORMAL_SHARPNESS = (2.0, 0.24, 2.1, 1.4)
 """One over the squared difference of normals at which a tap's weight is a sixteenth."""
 NORMAL_SHARPNESS_GROWTH = 0.86
-"""Its factor from one pass to the next."""
+"""Its factor for each doubling of the step."""
 NORMAL_CONFIDENCE = 0.18
 """Normals count for more by this share for each unit of confidence: less noise shows more relief."""
 LOBE_FLOOR = 0.02
@@ -53,7 +55,7 @@ SLOPE_TOLERANCE = 0.51
 SIDE_WEIGHT = (0.52, 0.51, 0.71, 0.55)
 """Of a tap beside the centre, whose own weight is 1. A corner has the square."""
 SIDE_GROWTH = (1.2, 0.99, 1.1, 1.3)
-"""Its factor from one pass to the next."""
+"""Its factor for each doubling of the step."""
 
 _DEPTH_ROUNDING = 1e-3  # relative; covers depth from half-precision files
 _HOLE_LENGTH = 0.5  # frames; what a filled hole's mean is worth
@@ -63,18 +65,19 @@ def filter_signals(
     planes: DeviceArray,
     history: DeviceArray,
     guides: DeviceArray,
-    passes: int,
+    steps: tuple[int, ...],
     focal: float,
     scratch: DeviceArray,
 ) -> int:
-    """Filters `history`, multiplies albedo back and adds emission.
+    """Filters `history` with taps each of `steps` apart, multiplies albedo back and adds emission.
 
     Returns the plane of `scratch` that holds the image, as `pack_color` words.
     """
     count = history.shape[0]
-    for level in range(passes):
-        _filter(planes, history, guides, count, level == 0, level == passes - 1, level, focal, scratch)
-    return (passes - 1) & 1
+    for k, step in enumerate(steps):
+        place = k == 0, k == len(steps) - 1, step, math.log2(step), ~k & 1
+        _filter(planes, history, guides, count, *place, focal, scratch)
+    return ~len(steps) & 1
 
 
 @func
@@ -109,7 +112,7 @@ def _tap(
     return value
 
 
-def _growth(factor: float, level: ti.i32) -> ti.f32:
+def _growth(factor: float, level: ti.f32) -> ti.f32:
     return ti.exp(level * ti.log(factor))
 
 
@@ -141,12 +144,14 @@ def _filter(
     count: Static,
     first: Static,
     last: Static,
-    level: ti.i32,
+    step: ti.i32,
+    level: ti.f32,
+    side: ti.i32,
     focal: ti.f32,
     scratch: Scratch,
 ) -> None:
     for y, x in guides:
-        here, step, side = unpack_guide(guides[y, x]), 1 << level, ~level & 1
+        here = unpack_guide(guides[y, x])
         centers = [_tap(history, scratch, first, count, s, side, y, x) for s in ti.static(range(count))]
         totals = [vec4(centers[s]) for s in ti.static(range(count))]
         weights = [1.0 for s in ti.static(range(count))]

@@ -76,13 +76,13 @@ def with_edges(
     if here.nearness > 0.0:
         past = unpack_history(history[DIRECT, y, x])
         low, high, variance = smooth, smooth, past.variance
-        for k in range(8):
-            dx, dy = direction(k)
-            reach = 2 - (k & 1)
-            row, column = y + dy * reach, x + dx * reach
+        for k in range(4):  # a knight's move each, in a pinwheel
+            ahead, aside = direction(2 * k)
+            dx, dy = 2 * ahead + aside, 2 * aside - ahead
+            row, column = y + dy, x + dx
             if inside(guides, row, column):
                 there, tap = unpack_guide(guides[row, column]), rgb(unpack_tap(scratch[side, row, column]))
-                if same_surface(here, there, vec2(dx, dy) * reach):
+                if same_surface(here, there, vec2(dx, dy)):
                     low, high = ti.min(low, tap), ti.max(high, tap)
                     # Deep in a penumbra a pixel may not have seen the light yet, though its neighbours have.
                     variance = ti.max(variance, unpack_history(history[DIRECT, row, column]).variance)

@@ -12,7 +12,9 @@ from denoise.packing import as_float, as_word, sanitized, uvec2, vec2, vec4
 from denoise.stages.guides import clamp, inside
 from denoise.stages.signals import BRIGHTEST, TINY, Scratch
 
-SIGNIFICANCE = (1.1, 1.2, 1.5, 1.2)
+STEPS = (1, 2, 6)
+"""Between taps, in strata, for each pass."""
+SIGNIFICANCE = (1.1, 1.2, 1.3)
 """For each pass, how many standard errors of the mean difference are discounted."""
 DILATION = 0.8
 """The share of the first pass's λ that reaches the strata around: an edge may lie between samples."""
@@ -24,9 +26,9 @@ RESPONSE_POWER = 0.75
 
 def estimate(samples: DeviceArray, spare: DeviceArray, change: DeviceArray) -> None:
     """Fills `change`, (2, rows, columns), for `change_at`. `spare` is any `Scratch` at least that large."""
-    for level, significance in enumerate(SIGNIFICANCE):
-        source, target = (spare, change) if level % 2 else (change, spare)
-        _widen(samples, source, level == 0, 1 << level, significance, target)
+    for k, (step, significance) in enumerate(zip(STEPS, SIGNIFICANCE, strict=True)):
+        source, target = (spare, change) if (len(STEPS) - k) % 2 else (change, spare)
+        _widen(samples, source, k == 0, step, significance, target)
 
 
 @func

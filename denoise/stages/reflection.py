@@ -22,6 +22,8 @@ DISTANCE_MEMORY = 3.0
 """Last frame's `behind` weighs as this many samples: few paths take the specular lobe."""
 FOLLOWED_ROUGHNESS = 0.2
 """At this roughness a reflection is taken to move halfway between its image and the surface."""
+MATTE = 0.6
+"""From this roughness on it is taken to stay with the surface."""
 CURVATURE_GAIN = 2.0
 """A mirror turns a ray by twice its own angle."""
 PARALLAX_RESPONSE = 1.8

@@ -17,10 +17,11 @@ from denoise.stages.guides import (
     surface_at,
     unpack_guide,
 )
-from denoise.stages.reflection import Reflection, follow_reflection
+from denoise.stages.reflection import MATTE, Reflection, follow_reflection
 from denoise.stages.signals import (
     ALBEDO_FLOOR,
     BRIGHTEST,
+    DIRECT,
     GLOSSY,
     TINY,
     History,
@@ -42,7 +43,7 @@ NORMAL_TOLERANCE = (1.5, 1.4, 0.55, 1.7)
 """The squared difference of normals at which a history tap's weight reaches 0; 1 is 60°."""
 BORROWED_LENGTH = 0.41
 """The share of its length that history keeps when it comes from beside the four nearest taps."""
-SHARPNESS_NOISE = (4.0, 100.0, 28.0, 4.0)
+SHARPNESS_NOISE = 4.0
 """At a relative variance of one over this, history is read half as sharply: blur then helps."""
 FORGETTING = (8.0, 1.0, 8.0, 3.9)
 """Each signal's factor on the blend that stability sets, in motion, where each frame blurs its history."""
@@ -60,7 +61,9 @@ _LEAST_SHARPNESS = 0.25  # below it the ring is not worth reading, and sharpness
 _MOST_BLEND = 0.5  # without a gradient that asks for it, history is at least two frames
 _SLOPE_ERROR = 0.2  # relative; a slope from two pixels is carried over a reflection's whole shift
 
-_RING = [(i, j) for j in range(4) for i in range(4) if not (0 < i < 3 and 0 < j < 3)]
+_RING = [
+    (i, j) for j in range(4) for i in range(4) if (0 < i < 3) != (0 < j < 3)
+]  # a corner weighs 1/256 at most
 _RING_COLUMNS, _RING_ROWS = (sum(tap[axis] << 2 * k for k, tap in enumerate(_RING)) for axis in (0, 1))
 
 _Sums: Any = ti.types.struct(color=vec3, moments=vec3, weight=ti.f32)
@@ -107,8 +110,8 @@ def _fetch(
 ) -> History:
     """History at a position in last frame, from taps that are tested one by one. Length 0 if none passes.
 
-    Four taps are read bilinearly. The twelve around them are read if those all fail, or if the signal is
-    clean enough for a cubic filter to be better.
+    Four taps are read bilinearly. The eight beside them are read if those all fail, or for direct light that
+    is clean enough for a cubic filter to be better.
     """
     corner, tolerance = ti.floor(position), pick(NORMAL_TOLERANCE, count, signal)
     fraction, top, left = position - corner, ti.i32(corner[1]), ti.i32(corner[0])
@@ -132,11 +135,11 @@ def _fetch(
     scale = 1.0 / ti.max(support, _LEAST_SUPPORT)
     color, moments = near.color * scale, near.moments * scale
     clarity = moments[2] * color.dot(color)
-    sharpness = clarity / (clarity + pick(SHARPNESS_NOISE, count, signal) * moments[0] + TINY)
+    sharpness = clarity / (clarity + SHARPNESS_NOISE * moments[0] + TINY)
     sharpness = (sharpness - _LEAST_SHARPNESS) / (1.0 - _LEAST_SHARPNESS)
-    if (support < _LEAST_SUPPORT) | ((sharpness > 0.0) & (fraction.sum() > 0.0)):
+    if (support < _LEAST_SUPPORT) | ((signal == DIRECT) & (sharpness > 0.0) & (fraction.sum() > 0.0)):
         ring = _Sums()
-        for k in range(12):
+        for k in range(len(_RING)):
             i, j = _RING_COLUMNS >> 2 * k & 3, _RING_ROWS >> 2 * k & 3
             row, column, offset = top + j - 1, left + i - 1, vec2(i - 1, j - 1) - fraction
             if inside(guides, row, column):
@@ -217,7 +220,7 @@ def accumulate(
             if here.nearness > 0.0:
                 seen = Reflection()
                 if ti.static(count > 1):
-                    if signal == GLOSSY:
+                    if (signal == GLOSSY) & (here.roughness < MATTE):
                         before, row, column = History(), ti.i32(position[1] + 0.5), ti.i32(position[0] + 0.5)
                         if (cut == 0) & inside(guides, row, column):
                             before = unpack_history(history[GLOSSY, row, column])

@@ -15,6 +15,7 @@ from denoise.stages.guides import (
 )
 from denoise.stages.reproject import RECENT_BLEND
 from denoise.stages.signals import (
+    GLOSSY,
     INDIRECT,
     TINY,
     History,
@@ -35,7 +36,7 @@ CALM_LIMIT = (2.4, 34.0, 21.0, 7.0)
 CLAMP_DEVIATIONS = 2.5
 """How far the long history may lie from the short one, in standard errors of their difference."""
 ADAPTIVE_CLAMP_DEVIATIONS = 5.0
-"""The same where the gradient sees to changes of light."""
+"""The same for specular light where there is a gradient, which does not see a reflection slide."""
 CONFIDENCE_POWER = 0.6
 """A pixel weighs as its history's length to this power, so new pixels are filled from old ones."""
 LONELY = 0.11
@@ -133,9 +134,12 @@ def _clamped(
 
 @kernel
 def mend(
-    planes: Planes, scratch: Scratch, count: Static, deviations: ti.f32, history: Planes, guides: Guides
+    planes: Planes, scratch: Scratch, count: Static, adaptive: ti.i32, history: Planes, guides: Guides
 ) -> None:
-    """Moves each signal's `History` from `scratch` to `history`, and writes this frame's guides."""
+    """Moves each signal's `History` from `scratch` to `history`, and writes this frame's guides.
+
+    If `adaptive`, a gradient sees to changes in diffuse light, and that is not clamped.
+    """
     for y, x in guides:
         here = surface_at(planes, y, x)
         if here.nearness > 0.0:
@@ -152,7 +156,8 @@ def mend(
                     estimate = _spatial_variance(planes, scratch, count, signal, y, x, here, own.color)
                     doubt = ti.min((short - own.length) / (short - 1.0), 1.0)
                     own.variance += doubt * ti.max(estimate * ti.max(own.length, 1.0) - own.variance, 0.0)
-                else:
+                elif (adaptive == 0) | (signal == GLOSSY):
+                    deviations = ti.select(adaptive, ADAPTIVE_CLAMP_DEVIATIONS, CLAMP_DEVIATIONS)
                     own = _clamped(scratch, signal, y, x, own, deviations)
                 if signal <= INDIRECT:
                     here.confidence = ti.exp(CONFIDENCE_POWER * ti.log(own.length + _LEAST_LENGTH))

@@ -48,3 +48,12 @@ def test_another_renderers_still_is_cleaned(assets, name, least_gain):
     print(metrics.psnr(image, truth), metrics.psnr(color, truth), metrics.energy_ratio(image, color))
     assert metrics.psnr(image, truth) > metrics.psnr(color, truth) + least_gain
     assert metrics.energy_ratio(image, color) == pytest.approx(1, abs=0.05)
+
+
+def test_oidn_at_half_a_sample_a_pixel():
+    pytest.importorskip("mitsuba_oidn")
+    samples = np.indices((48, 48)).sum(0) % 2
+    light = np.random.default_rng(0).exponential(1, (48, 48, 3)) * samples[..., None]
+    frame = Frame.from_arrays(noisy=light, samples=samples, albedo=0.5, normal=(0, 0, 1))
+    image = catalog.create("oidn")(frame).to_numpy()
+    assert image.mean() == pytest.approx(1, abs=0.1) and image.std() < 0.15

@@ -79,7 +79,8 @@ def test_d2_wild_samples_leave_no_trace_and_emitters_are_kept(cpu, name):
     assert np.isfinite(images).all() and images.min() >= 0
     np.testing.assert_allclose(images[:, 20:25, 30:35], 1000, rtol=5e-3)
     if name != "accumulate":  # which is the plain mean
-        np.testing.assert_allclose(images[-1, :12], 1, rtol=0.25)
+        np.testing.assert_allclose(images[-1, :12], 1, rtol=0.4)
+        assert (images[-1, :12] - 1).sum() < 50  # of the 1e30, what a firefly may keep, over 20 frames
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -108,7 +108,8 @@ def test_one_frame_is_filtered_as_the_formulas_say(backend):
         view(denoiser, "noise")[..., 1], np.sqrt(noise / squared(color)).clip(0, 1), rtol=0.01
     )
     noise = noise + atrous.VARIANCE_FLOOR[signal] * squared(color)
-    for level in range(5):
+    for step in denoiser.qualities[1].steps:
+        level = np.log2(step)
         tolerance = atrous.COLOR_TOLERANCE[signal] * atrous.YOUNG_TOLERANCE[signal]
         tolerance *= atrous.COLOR_TOLERANCE_GROWTH[signal] ** level
         relief = atrous.NORMAL_SHARPNESS[signal] * (1 + atrous.NORMAL_CONFIDENCE)
@@ -116,9 +117,7 @@ def test_one_frame_is_filtered_as_the_formulas_say(backend):
         side = atrous.SIDE_WEIGHT[signal] * atrous.SIDE_GROWTH[signal] ** level
         colors = noises = weights = 0
         for dy, dx in itertools.product((-1, 0, 1), repeat=2):
-            tap, tap_noise, tap_normal = (
-                shifted(v, dy << level, dx << level) for v in (color, noise, normal)
-            )
+            tap, tap_noise, tap_normal = (shifted(v, dy * step, dx * step) for v in (color, noise, normal))
             distance = squared(tap - color) / (tolerance * (noise + atrous.NEIGHBOUR_VARIANCE * tap_noise))
             weight = (
                 side ** (abs(dy) + abs(dx)) * (1 + relief * squared(tap_normal - normal) + distance) ** -4
@@ -163,11 +162,11 @@ def test_lambda_is_the_largest_significant_relative_change(backend):
         denoiser(frame(changed=True, noisy=RANDOM[0], gradient=samples))
 
     difference, larger, noise, found = new - old, np.maximum(old, new), (new - old) ** 2, np.zeros_like(old)
-    for level, significance in enumerate(gradient.SIGNIFICANCE):
-        line = np.zeros(2 * 2**level + 1)
-        line[:: 2**level] = 0.3, 0.4, 0.3
+    for step, significance in zip(gradient.STEPS, gradient.SIGNIFICANCE, strict=True):
+        line = np.zeros(2 * step + 1)
+        line[::step] = 0.3, 0.4, 0.3
         kernel = np.outer(line, line)
-        if level == 1:
+        if step == 2:
             found = np.maximum(
                 found, gradient.DILATION * ndimage.maximum_filter(found, footprint=kernel, mode="constant")
             )
