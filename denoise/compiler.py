@@ -10,13 +10,16 @@ Every other module takes `ti`, `func` and `kernel` from here. They differ from T
 # ruff: noqa: E402
 
 import functools
+import gc
 import math
 import os
 import sys
+import textwrap
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar, cast
 
 # Read at import and at `ti.init`: no banner, and no version check over the network.
@@ -65,6 +68,7 @@ observers: list[Callable[[str], None]] = []
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ARITHMETIC = {"expr_add", "expr_sub", "expr_mul", "expr_truediv", "expr_min", "expr_max"}
 _allocated: weakref.WeakSet[DeviceArray] = weakref.WeakSet()
+_UNWRAPPED = SimpleNamespace(fill=lambda line, **_: line.rstrip(), dedent=textwrap.dedent)
 _source_lines = functools.cache(kernel_impl.getsourcelines)
 _source_file = functools.cache(kernel_impl.getsourcefile)
 
@@ -80,7 +84,8 @@ def func(function: _Function) -> _Function:
     function.__annotations__ |= {
         name: Static for name, a in function.__annotations__.items() if _is_bundle(a)
     }
-    wrapped = ti.func(function)
+    with _free_function():
+        wrapped = ti.func(function)
     if len(wrapped.func.return_type or ()) > 1:
         wrapped.func.return_type = None  # Taichi fails to convert the scalars of a tuple
     return cast(_Function, wrapped)
@@ -168,7 +173,8 @@ class _Launcher:
         declared = dict(function.__annotations__)
         self._bundles = [name for name, annotation in declared.items() if _is_bundle(annotation)]
         function.__annotations__ |= dict.fromkeys(self._bundles, Static)
-        self._kernel = ti.kernel(function)._primal
+        with _free_function():
+            self._kernel = ti.kernel(function)._primal
         self._kernel.return_type = ()  # Taichi cannot read `-> None`
         self._annotations = [declared[argument.name] for argument in self._kernel.arguments]
         leaves = [leaf for a in self._annotations for leaf in (_fields(a).values() if _is_bundle(a) else [a])]
@@ -298,6 +304,23 @@ def _replaced(owner: Any, **attributes: Any) -> Iterator[None]:
             setattr(owner, name, value)
 
 
+def _free_function() -> AbstractContextManager[None]:
+    """Spares Taichi reading the caller's source to see whether it is in a class."""
+    return _replaced(kernel_impl, _inside_class=lambda level_of_class_stackframe: False)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Translation makes millions of short-lived objects, and each collection would go through all the rest."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 @contextmanager
 def _quick_translation() -> Iterator[None]:
     """Taichi formats a source excerpt and a stack trace for every expression, in case of an error."""
@@ -307,7 +330,9 @@ def _quick_translation() -> Iterator[None]:
 
     with (
         _replaced(ASTTransformerContext, get_pos_info=position),
+        _uncollected(),
         _replaced(ops, stack_info=lambda: ""),
+        _replaced(kernel_impl, textwrap=_UNWRAPPED),
         _replaced(
             ASTTransformer, warn_if_is_external_func=lambda *_: None
         ),  # one-line macros are plain Python
