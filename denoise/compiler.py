@@ -9,6 +9,7 @@ Every other module takes `ti`, `func` and `kernel` from here. They differ from T
 
 # ruff: noqa: E402
 
+import ast
 import functools
 import gc
 import math
@@ -34,7 +35,7 @@ from taichi.lang import _ndarray, impl, kernel_arguments, kernel_impl, matrix, o
 from taichi.lang._ndarray import Ndarray
 from taichi.lang.any_array import AnyArray
 from taichi.lang.ast.ast_transformer import ASTTransformer
-from taichi.lang.ast.ast_transformer_utils import ASTTransformerContext
+from taichi.lang.ast.ast_transformer_utils import ASTTransformerContext, Builder
 from taichi.lang.expr import Expr
 from taichi.lang.matrix import make_matrix
 
@@ -328,10 +329,16 @@ def _quick_translation() -> Iterator[None]:
     def position(context: Any, node: Any) -> str:
         return f'File "{context.file}", line {node.lineno + context.lineno_offset}\n'
 
+    def build(builder: Any, context: Any, node: Any, guarded: Any = Builder.__call__) -> Any:
+        """An error is placed by its statement, so the expressions within need no guard of their own."""
+        method = isinstance(node, ast.expr) and getattr(builder, f"build_{type(node).__name__}", None)
+        return method(context, node) if method else guarded(builder, context, node)
+
     with (
         _replaced(ASTTransformerContext, get_pos_info=position),
         _uncollected(),
         _replaced(ops, stack_info=lambda: ""),
+        _replaced(Builder, __call__=build),
         _replaced(kernel_impl, textwrap=_UNWRAPPED),
         _replaced(
             ASTTransformer, warn_if_is_external_func=lambda *_: None

@@ -19,6 +19,7 @@ from tracer.app.viewer.session import Session
 from tracer.app.viewer.window import Window
 
 CPU_START_HEIGHT = 180  # pixels
+PROGRESS_EVERY = 1.0  # seconds; drawing the window takes longer than loading a cached kernel
 LONGEST_STEP = 0.25  # seconds: after a stall, the scene and the camera go on from where they were
 IDLE_SECONDS = 1.5  # without input before a denoiser is compiled ahead of need
 NOTICE_SECONDS = 6
@@ -46,7 +47,7 @@ class Application:
         self._jobs: list[tuple[str, Callable[[], None]]] = []
         self._doing, self._kernels = "Getting ready", 0
         self._uncompiled = [name for name in AHEAD if name != options[DenoiserChoice].denoiser]
-        self._step = 0.0
+        self._step = self._waiting_shown = 0.0
 
     def run(self, shot: staging.Shot, draw: Callable[[float], None]) -> None:
         """Until the window closes. `draw` lays out the interface and acts on input, given the time step."""
@@ -159,9 +160,10 @@ class Application:
     def _compiling(self, kernel: str) -> None:
         """Taichi holds the interpreter while it compiles, so no thread could keep the window alive."""
         self._kernels += 1
-        self.window.waiting(
-            console.plain(self._doing), f"Compiling kernel {self._kernels}. Only the first time is slow."
-        )
+        if self._kernels == 1 or time.monotonic() - self._waiting_shown > PROGRESS_EVERY:
+            detail = f"Compiling kernel {self._kernels}. Only the first time is slow."
+            self.window.waiting(console.plain(self._doing), detail)
+            self._waiting_shown = time.monotonic()
 
     def _first_picture(self) -> None:
         self._render()

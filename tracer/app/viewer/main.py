@@ -1,5 +1,7 @@
 """`hushlight view`: puts the viewer together."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tracer.app import console, staging
 from tracer.app.options import Options
 from tracer.app.settings import SizeSettings
@@ -11,9 +13,11 @@ from tracer.app.viewer.window import Window
 
 
 def run(options: Options, scene: str) -> None:
-    staging.start_device(options)
-    staging.create_denoiser(options)  # mistakes are found before a window opens
-    shot = staging.open_shot(scene, options)
+    with ThreadPoolExecutor(1) as loader:  # mistakes are found before a window opens
+        loading = loader.submit(staging.open_shot, scene, options)
+        staging.start_device(options)
+        staging.create_denoiser(options)
+        shot = loading.result()
     with Window(options[SizeSettings].pixels, console.plain(f"{shot.scene.name} - Hushlight")) as window:
         staging.announce()
         application = Application(window, options)
