@@ -312,7 +312,7 @@ def _free_function() -> AbstractContextManager[None]:
 
 @contextmanager
 def _uncollected() -> Iterator[None]:
-    """Translation makes millions of short-lived objects, and each collection would go through all the rest."""
+    """Translation makes millions of short-lived objects, and each collection would scan all the rest."""
     enabled = gc.isenabled()
     gc.disable()
     try:

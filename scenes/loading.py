@@ -42,7 +42,7 @@ def load(name_or_path: str | os.PathLike[str]) -> Scene:
 
 def _are_independent(animations: list[Animation]) -> bool:
     """Whether they are parts of one show, as Blender writes one for each object, rather than alternatives."""
-    targets = [{id(track.target) for track in animation.tracks} for animation in animations]
+    targets = [{(id(track.target), track.attribute) for track in each.tracks} for each in animations]
     return len(targets) > 1 and sum(map(len, targets)) == len(set().union(*targets))
 
 

@@ -1,5 +1,6 @@
 """Built-in scenes, environments and public files, through `load` and `load_environment`."""
 
+import json
 import subprocess
 import sys
 import warnings
@@ -148,3 +149,30 @@ def test_the_lamp_of_a_public_cornell_box_shines_down_only(assets):
     (lamp,) = (mesh for mesh in meshes if not mesh.material.double_sided)
     a, b, c = lamp.positions[lamp.triangles[0]]
     assert any(lamp.material.emission) and np.cross(b - a, c - a)[1] < 0
+
+
+def test_animations_of_different_attributes_of_one_node_play_together(tmp_path):
+    keys = np.array([1, 2, 2, 2], np.float32)  # one time, and one value
+    document = {
+        "asset": {"version": "2.0"},
+        "scenes": [{"nodes": [0]}],
+        "nodes": [{"mesh": 0}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 2}}]}],
+        "buffers": [{"uri": "keys.bin", "byteLength": 52}],
+        "bufferViews": [{"buffer": 0, "byteLength": 52}],
+        "accessors": [
+            {"bufferView": 0, "componentType": 5126, "byteOffset": offset, "count": count, "type": kind}
+            for offset, count, kind in ((0, 1, "SCALAR"), (4, 1, "VEC3"), (16, 3, "VEC3"))
+        ],
+        "animations": [
+            {
+                "samplers": [{"input": 0, "output": 1}],
+                "channels": [{"sampler": 0, "target": {"node": 0, "path": path}}],
+            }
+            for path in ("translation", "scale")
+        ],
+    }
+    (tmp_path / "keys.bin").write_bytes(keys.tobytes() + np.eye(3, dtype=np.float32).tobytes())
+    (tmp_path / "two.gltf").write_text(json.dumps(document))
+    placed = scenes.load(tmp_path / "two.gltf").pose(0.5).world_from_node[0]
+    assert_allclose(placed[:3], np.column_stack([2 * np.eye(3), (2, 2, 2)]))
