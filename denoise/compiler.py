@@ -210,8 +210,6 @@ class _Launcher:
         with ExitStack() as stack:
             stack.enter_context(_quick_translation())
             stack.enter_context(_declared_bundles())
-            # That pass forwards stale components of a vector that a branch has assigned.
-            stack.enter_context(_replaced(config, cfg_optimization=False))
             if self._wide and config.arch in WIDE_ARCHES:
                 stack.enter_context(_wide_vectors(config))
             if self._uneven:  # otherwise each core gets one long run of the loop

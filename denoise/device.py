@@ -17,6 +17,7 @@ from denoise.errors import BackendError
 from denoise.hardware import BACKENDS, Device, devices
 
 Integers: Any = ti.types.ndarray(ti.i32, 1)
+Table: Any = ti.types.ndarray(ti.i32, 2)
 Floats: Any = ti.types.ndarray(ti.f32, 1)
 Words: Any = ti.types.ndarray(ti.u32, 1)
 Records: Any = ti.types.ndarray(ti.math.uvec4, 1)

@@ -13,8 +13,6 @@ from denoise.transfer import Readable
 Pixels: Any = ti.types.ndarray(ti.math.vec4, 2)
 """`Image.pixels`, indexed [row, column]: red, green, blue, and a word that is the writer's own."""
 
-_Floats: Any = ti.types.ndarray(ti.f32, 1)
-
 
 class Image(Readable):
     """`to_numpy()` and `to_torch()` give (height, width, 3) float32 linear radiance."""
@@ -48,7 +46,7 @@ class Image(Readable):
 
 
 @kernel
-def _pack(values: _Floats, pixels: Pixels) -> None:
+def _pack(values: device.Floats, pixels: Pixels) -> None:
     for y, x in pixels:
         at = 3 * (y * pixels.shape[1] + x)
         pixels[y, x] = vec4(sanitized(values[at]), sanitized(values[at + 1]), sanitized(values[at + 2]), 0.0)

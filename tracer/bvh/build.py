@@ -25,8 +25,6 @@ _CHUNK = 512  # items that one thread sorts
 _NODE_COST = 1.0  # of visiting a node, in items tested
 _KEEP, _HALVE = -1, 3  # in place of an axis
 
-_Table: Any = ti.types.ndarray(ti.i32, 2)
-
 
 @dataclass(frozen=True)
 class Topology:
@@ -125,7 +123,7 @@ def _grown(low: Static, high: Static, bins: Static, k: ti.i32) -> None:
 
 @kernel
 def _choose_splits(
-    boxes: Records, runs: _Table, count: ti.i32, leaf_size: ti.i32, axes: Integers, planes: Floats
+    boxes: Records, runs: device.Table, count: ti.i32, leaf_size: ti.i32, axes: Integers, planes: Floats
 ) -> None:
     """Planes are compared with low + high, twice a box's centre."""
     ti.loop_config(block_dim=32)
@@ -174,7 +172,7 @@ def _choose_splits(
 @kernel
 def _sort_chunks(
     boxes: Records,
-    chunks: _Table,
+    chunks: device.Table,
     planes: Floats,
     count: ti.i32,
     move: ti.i32,

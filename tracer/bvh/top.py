@@ -17,14 +17,17 @@ from tracer.vectors import signed
 
 
 class TopTree:
-    """Over `members`, (n, 2): a tree's root and its instance, which is 0 for a tree in world space."""
+    """Over `members`, (n, 2): a tree's root and its instance, which is 0 for a tree in world space.
 
-    def __init__(self, members: NDArray[np.integer], address: int, deepest: int) -> None:
+    It takes the first records of the hierarchy.
+    """
+
+    def __init__(self, members: NDArray[np.integer], deepest: int) -> None:
         self._members = np.pad(members, ((0, 0), (0, 2))).astype(np.int32)
-        self._address, self._deepest = address, deepest
+        self._deepest = deepest
         self._table, self._boxes = device.upload(self._members), box_array.allocate(len(members))
         alone = len(members) == 1 and members[0, 1] == 0
-        self.root = int(members[0, 0]) if alone else address
+        self.root = int(members[0, 0]) if alone else 0
 
     @staticmethod
     def records(members: int) -> int:
@@ -33,7 +36,7 @@ class TopTree:
     def build(self, instances: DeviceArray, bvh: DeviceArray) -> None:
         _bound_members(self._table, len(self._members), instances, bvh, self._boxes)
         topology = build(self._boxes, np.array([len(self._members)]), 1, self._deepest)
-        self._nodes = Nodes(topology, self._address, self._reorder(topology))
+        self._nodes = Nodes(topology, 0, self._reorder(topology))
         self.fit(instances, bvh)
 
     def reshape(self, positions: NDArray[np.floating]) -> None:

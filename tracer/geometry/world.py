@@ -122,7 +122,7 @@ class World:
         members[:, 0] = tree_roots[np.append(in_world, self.first_shared + shape).astype(np.intp)]
         members[len(in_world) :, 1] = 1 + np.arange(len(node))
         depth = max((trees.depth for trees, _ in groups), default=0)
-        self._top = TopTree(members, 0, nodes.STACK - 2 - depth)
+        self._top = TopTree(members, nodes.STACK - 2 - depth)
 
         identities = np.zeros((1 + len(node), 4), np.int32)
         identities[1:, 0], identities[1:, 1] = members[len(in_world) :, 0], node

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from denoise import device
 from denoise.compiler import Static, ti
 from denoise.device import Records, Words
-from scenes import Environment, Light, Material, Node, Pose, Scene
+from scenes import Environment, Light, Material, Pose, Scene
 from tracer.geometry.world import World
 from tracer.lights import emitters, openings
 from tracer.lights.sky import SUN, Sky
@@ -49,9 +49,9 @@ class Lighting:
     def __init__(self, scene: Scene, pose: Pose, world: World, materials: Materials) -> None:
         self._world, self._materials = world, materials
         carriers = [node for node in scene.nodes if node.light]
-        self._directional = np.array([_light(node).kind == "directional" for node in carriers], bool)
         self._nodes = np.array([node.index for node in carriers], np.intp)
-        self._lights = [_light(node) for node in carriers]
+        self._lights = [node.light for node in carriers if node.light]
+        self._directional = np.array([light.kind == "directional" for light in self._lights], bool)
         self._revisions = [-1] * len(carriers)
         self._records = np.zeros((len(carriers), emitters.RECORDS, 4), np.float32)
         self._summary = device.array(ti.math.uvec4, DIRECTIONALS + 2 * len(carriers))
@@ -121,24 +121,16 @@ class Lighting:
         return bool(reshaped)
 
     def _update_sky(self, environment: Environment | None) -> bool:
-        kept, old, sun_apart = self.sky, self.sky.environment, not self._directional.any()
-        if environment is old and sun_apart == self._sun_apart:
+        old, sun_apart = self.sky.environment, not self._directional.any()
+        keeps_openings = sun_apart == self._sun_apart
+        if environment is old and keeps_openings:
             return False
-        if (
-            environment
-            and old
-            and (environment.radiance is old.radiance or np.array_equal(environment.radiance, old.radiance))
-        ):
+        if environment and old and _same_radiance(environment, old):
             self.sky.adjust(environment)
+            keeps_openings &= environment.rotation == old.rotation
         else:
-            self.sky = Sky(environment)
-        if not (
-            old
-            and environment
-            and self.sky is kept
-            and environment.rotation == old.rotation
-            and sun_apart == self._sun_apart
-        ):
+            self.sky, keeps_openings = Sky(environment), False
+        if not keeps_openings:
             self._sun_apart = sun_apart
             self._forget_openings()
         return True
@@ -168,9 +160,8 @@ class Lighting:
         return np.concatenate([header, distant.reshape(-1, 4)])
 
 
-def _light(node: Node) -> Light:
-    assert node.light is not None
-    return node.light
+def _same_radiance(a: Environment, b: Environment) -> bool:
+    return a.radiance is b.radiance or np.array_equal(a.radiance, b.radiance)
 
 
 def _describe(light: Light, records: NDArray[np.float32]) -> None:

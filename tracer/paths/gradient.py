@@ -15,6 +15,7 @@ from denoise.compiler import Static, func, kernel, ti
 from denoise.device import Records
 from denoise.frame import Frame, strata
 from denoise.image import Pixels
+from denoise.metrics import LUMINANCE
 from denoise.packing import as_float, as_word, uvec4, vec2, vec3, vec4
 from tracer.geometry.motion import movement_at
 from tracer.paths import camera, state
@@ -120,7 +121,7 @@ def remember_hit(plan: Plan, kept: Static, slot: ti.i32, record: uvec4) -> None:
 
 @func
 def _luminances(diffuse: vec3, specular: vec3) -> vec2:
-    weights = vec3(0.2126, 0.7152, 0.0722)
+    weights = vec3(*LUMINANCE)
     return vec2(dot(diffuse, weights), dot(specular, weights))
 
 

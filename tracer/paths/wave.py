@@ -8,7 +8,7 @@ Atomic additions to one address are served one at a time, and would take longer 
 of pixels are dealt out to shards, and each shard has its own counters and its own part of each list.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from denoise import device
 from denoise.compiler import Static, func, has_warps, inline, ti
@@ -27,15 +27,13 @@ _COUNTERS = 6 * SHARDS  # for each stage
 _STAGES = 132  # more than the settings' limits add up to
 _SPACING = 32  # words between counters: each has a cache line to itself
 
-_Table: Any = ti.types.ndarray(ti.i32, 2)
-
 
 class Wave(NamedTuple):
     paths: Records
     chains: Records  # if there are mirrors or glass
     resumes: Records  # if there are several samples
     counters: device.Integers
-    lists: _Table  # [list, place]
+    lists: device.Table  # [list, place]
     first: ti.i32  # among the slots of the whole frame
     count: ti.i32
 
