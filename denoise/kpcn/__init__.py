@@ -1,0 +1,1 @@
+"""The kernel-predicting network: inference as Taichi kernels, training in PyTorch, and their data."""
