@@ -18,7 +18,7 @@ import sys
 import textwrap
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar, cast
@@ -31,6 +31,7 @@ os.environ["TI_SKIP_VERSION_CHECK"] = "ON"
 warnings.filterwarnings("ignore", "invalid escape sequence", module=".*taichi")
 
 import taichi as ti
+from taichi._lib import core
 from taichi.lang import _ndarray, impl, kernel_arguments, kernel_impl, matrix, ops
 from taichi.lang._ndarray import Ndarray
 from taichi.lang.any_array import AnyArray
@@ -46,6 +47,7 @@ __all__ = [
     "address",
     "allocate",
     "allocated_bytes",
+    "evaluated",
     "func",
     "has_warps",
     "inline",
@@ -54,6 +56,7 @@ __all__ = [
     "observers",
     "on_cpu",
     "ti",
+    "weighted_sum",
 ]
 
 DeviceArray: TypeAlias = Any  # what `allocate` returns
@@ -102,6 +105,22 @@ def inline(function: _Function) -> _Function:
         return function(*values)
 
     return cast(_Function, expanded)
+
+
+def evaluated(value: Any) -> Any:
+    """For plain Python that runs inside a kernel: computes `value` here, once, and not at every use."""
+    return impl.expr_init(value)
+
+
+def weighted_sum(start: float, weights: Sequence[float], values: Sequence[Any]) -> Any:
+    """Of `evaluated` floats, with constants that become part of the code. Thousands translate quickly."""
+    total, config = core.make_const_expr_fp(ti.f32, start), impl.current_cfg()
+    for weight, value in zip(weights, values, strict=True):
+        product = core.expr_mul(value.ptr, core.make_const_expr_fp(ti.f32, weight))
+        product.type_check(config)
+        total = core.expr_add(product, total)
+        total.type_check(config)
+    return evaluated(Expr(total))
 
 
 def kernel(function: _Function) -> _Function:
@@ -288,6 +307,7 @@ def _subscript(value: Any, index: Any) -> Any:
 
 # What lets an `inline` function index. Saying that neither is iterable keeps Python from trying to count.
 Expr.__getitem__ = AnyArray.__getitem__ = _subscript
+AnyArray.__setitem__ = lambda array, index, value: ops.assign(array[index], value)
 Expr.__iter__ = AnyArray.__iter__ = None
 
 
@@ -361,10 +381,11 @@ def _wide_vectors(config: Any) -> Iterator[None]:
         )
 
     def wide_binary(native: Any, python: Any, *values: Any) -> Any:
-        types = {value.element_type() == ti.f32 for value in values if _is_vector(value)}
-        if types != {True} or native.__name__ not in _ARITHMETIC:
+        types = [value.element_type() for value in values if _is_vector(value)]
+        alike = types and types[0] == types[-1] and types[0] in (ti.f32, ti.f16)
+        if not alike or native.__name__ not in _ARITHMETIC:
             return split(binary)(native, python, *values)
-        return binary(native, python, *(v if _is_vector(v) else convert(v, ti.f32) for v in values))
+        return binary(native, python, *(v if _is_vector(v) else convert(v, types[0]) for v in values))
 
     def wide_cast(value: Any, dtype: Any) -> Any:
         return _by_component(lambda part: convert(part, dtype), value)

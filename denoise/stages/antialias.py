@@ -122,7 +122,7 @@ def _survey(planes: Static, scratch: Static, side: ti.i32, y: ti.i32, x: ti.i32)
 
 
 @func
-def _remembered(length: ti.f32, lent: ti.i32, motion: vec2) -> ti.i32:
+def remembered(length: ti.f32, lent: ti.i32, motion: vec2) -> ti.i32:
     """24 bits, so exact as a float. Motion is in sixteenths, a byte an axis, and wraps."""
     steps = ti.cast(ti.floor(motion * 16.0 + 0.5), ti.i32)
     halves = ti.i32(ti.min(length, _LONGEST) * 2.0 + 0.5)
@@ -130,9 +130,9 @@ def _remembered(length: ti.f32, lent: ti.i32, motion: vec2) -> ti.i32:
 
 
 @func
-def _drift(memory: ti.i32, motion: vec2) -> ti.f32:
+def drift_of(memory: ti.i32, motion: vec2) -> ti.f32:
     """In pixels a frame: how differently history moved."""
-    now = _remembered(0.0, 0, motion)
+    now = remembered(0.0, 0, motion)
     steps = vec2(((memory >> 8) - (now >> 8)) << 24 >> 24, (memory - now) << 24 >> 24)
     return ti.max(steps.norm() / 16.0 - _ROUNDING - ACCELERATION * motion.norm(), 0.0)
 
@@ -215,7 +215,7 @@ def resolve(
             darkest = ti.min(darkest, rgb(previous[row, column]))
             past = moved(previous, previous_slopes, stored, position)
             memory, fraction = ti.i32(previous[row, column][3]), position - ti.floor(position)
-            drift, level, was = _drift(memory, motion), brightness(around.center), brightness(past.mean)
+            drift, level, was = drift_of(memory, motion), brightness(around.center), brightness(past.mean)
             mismatch = ti.min((drift + PARALLAX_SHARE * parallax) / MISMATCH, 1.0)
             detail = (around.detail + FLAT_BLEND * DETAIL) / (around.detail + DETAIL)
             blur = 4.0 * fraction.dot(1.0 - fraction) * (1.0 if ti.static(stored) else ESTIMATED_BLUR)
@@ -246,6 +246,6 @@ def resolve(
         smoothing = SMOOTHING * weight - SHARPENING * movement(motion) * (1.0 - weight)
         around.center += around.curve * (jittered * smoothing)
         ramp = _updated(past, around, darkest, weight, jittered, vec2(jitter_x, jitter_y))
-        pixels[y, x] = vec4(ramp.mean, _remembered(length + 1.0, lent, motion))
+        pixels[y, x] = vec4(ramp.mean, remembered(length + 1.0, lent, motion))
         if ti.static(stored):
             slopes[y, x] = pack_slopes(ramp)

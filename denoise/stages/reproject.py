@@ -59,7 +59,7 @@ FIREFLY_RATIO = 30.0
 _LEAST_SUPPORT = 1e-3  # of the four nearest taps' weight; below it the ring around them is searched
 _LEAST_SHARPNESS = 0.25  # below it the ring is not worth reading, and sharpness fades in from there
 _MOST_BLEND = 0.5  # without a gradient that asks for it, history is at least two frames
-_SLOPE_ERROR = 0.2  # relative; a slope from two pixels is carried over a reflection's whole shift
+SLOPE_ERROR = 0.2  # relative; a slope from two pixels is carried over a reflection's whole shift
 
 _RING = [
     (i, j) for j in range(4) for i in range(4) if (0 < i < 3) != (0 < j < 3)
@@ -70,7 +70,17 @@ _Sums: Any = ti.types.struct(color=vec3, moments=vec3, weight=ti.f32)
 
 
 @func
-def _validity(
+def former_depth(planes: Static, y: ti.i32, x: ti.i32, here: Guide) -> vec2:
+    """A surface's depth one frame ago, and the share of that by which a history tap may differ."""
+    depth, slack = sanitized(as_float(planes[MOTION, y, x][2])), DEPTH_TOLERANCE
+    if depth == 0.0:
+        depth, slack = 1.0 / here.nearness, GUESSED_DEPTH_TOLERANCE
+    # Two frames' jitters differ by up to a pixel.
+    return vec2(clamp(depth, 1.0 / BRIGHTEST, BRIGHTEST), slack + abs(here.slope).sum())
+
+
+@func
+def validity(
     guides: Static, tolerance: ti.f32, here: Guide, slack: ti.f32, offset: vec2, y: ti.i32, x: ti.i32
 ) -> ti.f32:
     """From 0 to 1: whether a pixel of last frame showed the surface `here`, as that was then."""
@@ -121,7 +131,7 @@ def _fetch(
     for k in range(4):
         row, column, offset = top + (k >> 1), left + (k & 1), vec2(k & 1, k >> 1) - fraction
         inner_row, inner_column = clamp(row, 0, guides.shape[0] - 1), clamp(column, 0, guides.shape[1] - 1)
-        valid = _validity(guides, tolerance, here, slack, offset, inner_row, inner_column)
+        valid = validity(guides, tolerance, here, slack, offset, inner_row, inner_column)
         valid *= ti.select(inside(guides, row, column), 1.0, 0.0)
         tap = unpack_history(history[signal, inner_row, inner_column])
         bilinear = (1.0 - abs(offset[0])) * (1.0 - abs(offset[1]))
@@ -143,7 +153,7 @@ def _fetch(
             i, j = _RING_COLUMNS >> 2 * k & 3, _RING_ROWS >> 2 * k & 3
             row, column, offset = top + j - 1, left + i - 1, vec2(i - 1, j - 1) - fraction
             if inside(guides, row, column):
-                valid = _validity(guides, tolerance, here, slack, offset, row, column)
+                valid = validity(guides, tolerance, here, slack, offset, row, column)
                 tap = unpack_history(history[signal, row, column])
                 _add(ring, tap, valid * (2.0 - abs(offset[0])) * (2.0 - abs(offset[1])))
                 weight = valid * _cubic(offset[0]) * _cubic(offset[1])
@@ -159,7 +169,7 @@ def _fetch(
 
 
 @func
-def _without_firefly(
+def without_firefly(
     planes: Static, count: Static, signal: ti.i32, y: ti.i32, x: ti.i32, known: ti.f32, level: ti.f32
 ) -> vec3:
     """This frame's sample, limited if it is far brighter than `level`, its history and every neighbour."""
@@ -210,11 +220,7 @@ def accumulate(
         position, depth, slack = vec2(x, y) + motion, 0.0, DEPTH_TOLERANCE
         if here.nearness > 0.0:
             here.slope = slope_at(planes, y, x, here.nearness)
-            depth = sanitized(as_float(planes[MOTION, y, x][2]))
-            if depth == 0.0:
-                depth, slack = 1.0 / here.nearness, GUESSED_DEPTH_TOLERANCE
-            depth = clamp(depth, 1.0 / BRIGHTEST, BRIGHTEST)
-            slack += abs(here.slope).sum()  # two frames' jitters differ by up to a pixel
+            depth, slack = former_depth(planes, y, x, here)
         for signal in range(count):
             past = History()
             if here.nearness > 0.0:
@@ -233,7 +239,7 @@ def accumulate(
                     then = here
                     then.nearness = ti.max(1.0 + along, 0.1) / depth
                     past = _fetch(
-                        history, guides, count, signal, then, slack + _SLOPE_ERROR * abs(along), source
+                        history, guides, count, signal, then, slack + SLOPE_ERROR * abs(along), source
                     )
                     if changed:
                         urge = pick(RESPONSE_SHARE, count, signal) * response(
@@ -244,7 +250,7 @@ def accumulate(
                 past.behind, past.slip = seen.behind, seen.slip
                 albedo = reflectance(planes, count, signal, y, x)
                 known = brightness(past.color * albedo)
-                value = _without_firefly(planes, count, signal, y, x, known, FIREFLY_LEVEL / exposure)
+                value = without_firefly(planes, count, signal, y, x, known, FIREFLY_LEVEL / exposure)
                 # A black surface, like a hole, tells nothing of the light.
                 if sampled & ((brightness(albedo) >= ALBEDO_FLOOR) | (brightness(value) > 0.0)):
                     past = _with_sample(past, demodulated(value, albedo))
