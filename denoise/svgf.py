@@ -69,14 +69,9 @@ class SVGF(Denoiser):
             views.draw(*sources, kind, signal, LONGEST_HISTORY, image.pixels)
         return dict(self._views)
 
-    @property
-    def _blend(self) -> float:
-        """The share of its history that a pixel forgets in a frame, if nothing has changed."""
-        return float((SHORTEST_HISTORY / LONGEST_HISTORY) ** self.settings.stability / SHORTEST_HISTORY)
-
     def _accumulate(self, frame: Frame, cut: bool) -> None:
         past = self._history, self._guides, self._change, self._quality.signals
-        rules = int(cut), int(self._measured), self._blend, frame.pre_exposure
+        rules = int(cut), int(self._measured), least_blend(self.settings.stability), frame.pre_exposure
         lens = focal_length(frame), *reflection.epipole(frame)
         reproject.accumulate(frame.planes, *past, *rules, *lens, self._scratch)
 
@@ -95,7 +90,7 @@ class SVGF(Denoiser):
         sources = frame.planes, self._scratch, self._side, self._history, self._change
         past = self._previous.pixels, self._previous_slopes, self._quality.signals, self._quality.slopes
         changes = int(frame.scene_changed), int(frame.scene_changed and frame.emission_changed)
-        rules = int(cut), *changes, int(self._measured), self._blend
+        rules = int(cut), *changes, int(self._measured), least_blend(self.settings.stability)
         jitter = float(frame.view is not None), *frame.jitter
         antialias.resolve(*sources, *past, *rules, *jitter, self.image.pixels, self._slopes)
 
@@ -119,6 +114,11 @@ class Spatial(SVGF):
 
     def denoise(self, frame: Frame, cut: bool) -> Image:
         return super().denoise(frame, True)
+
+
+def least_blend(stability: float) -> float:
+    """The share of its history that a pixel forgets in a frame, if nothing has changed."""
+    return float((SHORTEST_HISTORY / LONGEST_HISTORY) ** stability / SHORTEST_HISTORY)
 
 
 def focal_length(frame: Frame) -> float:

@@ -45,6 +45,15 @@ def pack_slopes(ramp: Ramp) -> uvec2:
 
 
 @func
+def unpack_ramp(mean: vec3, slopes: uvec2) -> Ramp:
+    ramp = Ramp(mean, vec3(0.0), vec3(0.0))
+    for c in ti.static(range(3)):
+        roots = vec2(slopes[0] >> 10 * c & 0x3FF, slopes[1] >> 10 * c & 0x3FF) - 512.0
+        ramp.across[c], ramp.down[c] = roots * abs(roots) * (mean[c] * (_RANGE / 511.0**2))
+    return ramp
+
+
+@func
 def _color(pixels: Static, y: ti.i32, x: ti.i32) -> vec3:
     return rgb(pixels[clamp(y, 0, pixels.shape[0] - 1), clamp(x, 0, pixels.shape[1] - 1)])
 
@@ -53,10 +62,8 @@ def _color(pixels: Static, y: ti.i32, x: ti.i32) -> vec3:
 def _ramp(pixels: Static, slopes: Static, stored: Static, y: ti.i32, x: ti.i32) -> Ramp:
     ramp = Ramp(_color(pixels, y, x), vec3(0.0), vec3(0.0))
     if ti.static(stored):
-        words = slopes[clamp(y, 0, pixels.shape[0] - 1), clamp(x, 0, pixels.shape[1] - 1)]
-        for c in ti.static(range(3)):
-            roots = vec2(words[0] >> 10 * c & 0x3FF, words[1] >> 10 * c & 0x3FF) - 512.0
-            ramp.across[c], ramp.down[c] = roots * abs(roots) * (ramp.mean[c] * (_RANGE / 511.0**2))
+        row, column = clamp(y, 0, pixels.shape[0] - 1), clamp(x, 0, pixels.shape[1] - 1)
+        ramp = unpack_ramp(ramp.mean, slopes[row, column])
     else:
         ramp.across = ESTIMATED_SLOPE * (_color(pixels, y, x + 1) - _color(pixels, y, x - 1))
         ramp.down = ESTIMATED_SLOPE * (_color(pixels, y + 1, x) - _color(pixels, y - 1, x))
