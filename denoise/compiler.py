@@ -253,6 +253,7 @@ class _Bundle:
         self._static = {
             k: getattr(values, k) for k, a in _fields(values).items() if isinstance(a, ti.template)
         }
+        self._elements = {k: v.element_type for k, v in values._asdict().items() if isinstance(v, Ndarray)}
 
     def declare(self) -> Any:
         return self._type(
@@ -264,7 +265,7 @@ class _Bundle:
             return self._static[name]
         if not isinstance(annotation, ti.types.ndarray):
             return kernel_arguments.decl_scalar_arg(annotation, name, 0)
-        element = getattr(annotation.dtype, "tensor_type", annotation.dtype)
+        element = self._elements[name]
         return kernel_arguments.decl_ndarray_arg(element, annotation.ndim, name, False, annotation.boundary)
 
 

@@ -95,6 +95,16 @@ def write(target: DeviceArray, offset: int, values: NDArray[Any]) -> None:
         (_write_records if values.ndim == 2 else _write_words)(words, len(values), offset, target)
 
 
+def overwrite(target: DeviceArray, values: NDArray[Any]) -> None:
+    """Replaces all of an array by values of its own type and shape, with a last axis for vectors."""
+    if values.shape != (*target.shape, *target.element_shape):
+        raise IndexError(f"Values of the shape {values.shape} do not fit an array of {target.shape}")
+    if _running == "cuda":
+        cuda.upload(np.ascontiguousarray(values), address(target))
+    else:
+        target.from_numpy(np.require(values, requirements=["C", "W"]))
+
+
 def download(source: DeviceArray) -> NDArray[np.uint32]:
     """A new host copy of `Words`. Waits for the device."""
     if _running == "cuda":
