@@ -7,6 +7,7 @@ from scenes.camera import Camera
 from scenes.editable import edit_count
 from scenes.environment import Environment, sky
 from scenes.errors import SceneError, SceneWarning
+from scenes.generator import generate
 from scenes.light import Light
 from scenes.loading import load, load_environment
 from scenes.material import Image, Material, Texture
@@ -33,6 +34,7 @@ __all__ = [
     "Texture",
     "Track",
     "edit_count",
+    "generate",
     "load",
     "load_environment",
     "shapes",

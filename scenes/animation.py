@@ -83,10 +83,13 @@ class Animation:
 
     name: str
     tracks: Sequence[Track] = field(repr=False)
+    cuts: Sequence[float] = ()
+    """The times at which the camera jumps to another view."""
 
     def __post_init__(self) -> None:
         tracks = (checks.instance("a track", track, Track) for track in self.tracks)
         checks.settle(self, {"tracks": tuple({(t.target, t.attribute): t for t in tracks}.values())})
+        checks.settle(self, {"cuts": tuple(checks.number("a cut", time, 0) for time in self.cuts)})
 
     @cached_property
     def duration(self) -> float:
@@ -98,6 +101,13 @@ class Animation:
         if 0 <= time <= self.duration * (1 + TIME_TOLERANCE) or not self.duration:
             return time
         return time % self.duration
+
+    def cuts_between(self, earlier: float, later: float) -> bool:
+        """Whether a cut lies between two instants. One at the duration is where the loop starts again."""
+        start, end = self.looped(earlier), self.looped(later)
+        if start <= end:
+            return any(start <= cut < end for cut in self.cuts)
+        return any(cut >= start or cut < end for cut in self.cuts)
 
 
 class Curves:

@@ -1,6 +1,7 @@
 """From a name or a path to a scene or an environment."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from scenes.animation import Animation
 from scenes.builtin import BUILTIN
 from scenes.environment import Environment, sky
 from scenes.errors import SceneError, within
+from scenes.generator import PREFIX, generate
 from scenes.gltf import read_gltf
 from scenes.images import read_radiance
 from scenes.obj import read_obj
@@ -21,15 +23,19 @@ RADIANCE_SUFFIXES = (".hdr", ".exr")
 
 
 def load(name_or_path: str | os.PathLike[str]) -> Scene:
-    """A built-in scene, or a glTF, GLB or OBJ file. A file with no light at all is given the sky."""
+    """A built-in scene, `random:<seed>`, or a glTF, GLB or OBJ file. A file with no light gets the sky."""
     if isinstance(name_or_path, str) and name_or_path in BUILTIN:
         return BUILTIN[name_or_path]()
+    if isinstance(name_or_path, str) and name_or_path.startswith(PREFIX) and not Path(name_or_path).suffix:
+        seed = name_or_path.removeprefix(PREFIX)
+        with within(name_or_path):
+            return generate(int(seed) if re.fullmatch("[0-9]{1,30}", seed) else seed)  # type: ignore[arg-type]
     path = Path(name_or_path)
     with within(path):
         if path.suffix.lower() not in READERS:
             raise SceneError(
                 f"this is not a scene{checks.suggestion(str(path), [*BUILTIN])}; "
-                f"name a built-in one ({', '.join(BUILTIN)}) or a file ({', '.join(READERS)})"
+                f"name a built-in one ({', '.join(BUILTIN)}), {PREFIX}N or a file ({', '.join(READERS)})"
             )
         scene = READERS[path.suffix.lower()](path)
         if _are_independent(scene.animations):

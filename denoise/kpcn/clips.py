@@ -25,6 +25,8 @@ MANIFEST = "manifest.json"
 REFERENCES = EMISSION + 1
 """The plane after a frame's own. It holds the two references, as two packed colours."""
 PLANES = REFERENCES + 1
+MOST_FRAMES = 10_000
+"""In one clip."""
 
 Words = NDArray[np.uint32]
 Floats = NDArray[np.float32]

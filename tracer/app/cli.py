@@ -44,7 +44,11 @@ def _output(text: str) -> dict[str, dict[str, Any]]:
 
 
 _SCENE = {
-    "scene": {"nargs": "?", "metavar": "SCENE", "help": "A built-in scene, or a glTF, GLB or OBJ file."}
+    "scene": {
+        "nargs": "?",
+        "metavar": "SCENE",
+        "help": "A built-in scene, random:N, or a glTF, GLB or OBJ file.",
+    }
 }
 _JSON = {"--json": _switch("Print JSON instead of a table.")}
 _TRACING = (
@@ -127,6 +131,21 @@ COMMANDS = {
             },
         },
         {"size": "640x360", "frames": "32:56"},
+    ),
+    "dataset": Command(
+        "dataset",
+        "Render noisy clips with references, to train a network on.",
+        (settings.DatasetSettings, settings.SceneSettings, settings.SizeSettings, settings.DeviceSettings),
+        {
+            "sources": {
+                "nargs": "*",
+                "metavar": "SCENE...",
+                "help": "Taken in turn. Random ones by default.",
+            },
+            "-o --output": _output("A folder. The clips that it already holds are kept.")["-o --output"],
+            "--cluster": {"metavar": "ADDRESS", "help": "A Dask scheduler whose workers render the clips."},
+        },
+        {"size": "384x216"},
     ),
     "bench": Command(
         "bench",

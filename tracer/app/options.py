@@ -20,6 +20,7 @@ from tracer.settings import TraceSettings
 _Group = TypeVar("_Group", bound=Settings)
 
 GROUPS: dict[type[Settings], str] = {
+    settings.DatasetSettings: "clips",  # first, so that in `FIELDS` the shared names keep their usual meaning
     settings.SceneSettings: "scene",
     settings.SizeSettings: "picture",
     DisplaySettings: "picture",

@@ -130,6 +130,27 @@ class CompareSettings(Settings):
 
 
 @dataclass(frozen=True)
+class DatasetSettings(Settings):
+    """Other commands have settings of some of these names, with other defaults."""
+
+    clips: int = setting(100, "How many clips. A larger number extends a data set.", limits=(1, 1_000_000))
+    frames: str = setting("24", "Frames in each clip, at 60 a second.", unit="N")
+    reference_spp: int = setting(
+        64, "Paths per pixel in each frame's reference, as two independent halves.", limits=(2, 1 << 20)
+    )
+    spp: float | None = setting(None, "Paths per pixel. By default each clip draws 0.5, 1, 2 or 4.")
+    bounces: int | None = setting(None, "Rough surfaces on a path. By default each clip draws, mostly 3.")
+    seed: int = setting(0, "Selects the scenes and the samples.")
+    jobs: int = setting(
+        1, "Processes that share the device. A large GPU is kept busy by 8 to 12.", limits=(1, 256)
+    )
+
+    @property
+    def length(self) -> int:
+        return len(frame_range(self.frames))
+
+
+@dataclass(frozen=True)
 class StillSettings(Settings):
     time: float = setting(0.0, "The instant that is shown.", limits=(0, 1e9), unit="seconds")
 

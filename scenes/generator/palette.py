@@ -1,0 +1,175 @@
+"""The materials of one scene, by what they are used for."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from scenes.generator import patterns as p
+from scenes.generator.dice import Dice
+from scenes.generator.patterns import Field, Pattern
+from scenes.material import Image, Material, Texture
+
+Use = Literal[
+    "wall", "floor", "stone", "paving", "wood", "paint", "cloth", "picture", "metal", "glaze",
+    "leaves", "lattice",
+]  # fmt: skip
+Painter = Callable[[Dice, int, Field], Pattern]
+
+
+@dataclass(frozen=True)
+class Finish:
+    """What materials for one use are drawn from."""
+
+    painters: Mapping[Painter | None, float]  # with their weights; None is a plain colour
+    roughness: tuple[float, float]
+    metres: tuple[float, float]  # that the picture covers
+    lightness: tuple[float, float] = (0.3, 0.9)  # sRGB
+    vivid: float = 0.1
+    kinds: int = 2  # in one scene
+    side: int = 256  # texels
+
+
+_FINISHES: dict[Use, Finish] = {
+    "wall": Finish(
+        {None: 2, p.plaster: 5, p.masonry: 2, p.ornament: 1.5, p.tiles: 0.7, p.planks: 0.8},
+        (0.45, 1),
+        (1.2, 5),
+        (0.55, 0.95),
+        0.04,
+        2,
+        512,
+    ),
+    "floor": Finish(
+        {None: 0.3, p.planks: 4, p.tiles: 3, p.marble: 1, p.plaster: 1, p.weave: 0.6, p.dead_leaves: 0.5},
+        (0.1, 0.75),
+        (1.2, 4),
+        (0.35, 0.85),
+        0.04,
+        1,
+        512,
+    ),
+    "stone": Finish(
+        {p.masonry: 5, p.plaster: 3, p.marble: 0.6, p.ornament: 0.7},
+        (0.5, 1),
+        (1.2, 4.5),
+        (0.45, 0.85),
+        0.02,
+        3,
+        512,
+    ),
+    "paving": Finish(
+        {p.masonry: 3, p.cobbles: 2, p.tiles: 1, p.plaster: 1}, (0.2, 1), (2, 6), (0.35, 0.8), 0, 1, 512
+    ),
+    "wood": Finish({p.wood: 5, p.planks: 1}, (0.15, 0.7), (0.6, 2.5), (0.3, 0.85)),
+    "paint": Finish({None: 3, p.plaster: 2}, (0.15, 0.8), (0.6, 3), (0.15, 0.95), 0.25, 3),
+    "cloth": Finish({None: 0.5, p.weave: 3, p.ornament: 3}, (0.55, 1), (0.5, 2.5), (0.25, 0.85), 0.55, 3),
+    "picture": Finish(
+        {p.dead_leaves: 3, p.writing: 2, p.ornament: 1}, (0.2, 0.9), (0.7, 2.5), (0.15, 0.95), 0.2
+    ),
+    "metal": Finish({None: 3, p.plaster: 2}, (0.1, 0.6), (0.4, 2), (0.3, 0.97), 0.08),
+    "glaze": Finish({None: 3, p.marble: 1, p.ornament: 1}, (0.05, 0.5), (0.3, 1.2), (0.15, 0.95), 0.4, 3),
+    "leaves": Finish({p.foliage: 1}, (0.35, 0.9), (1, 1)),
+    "lattice": Finish({p.lattice: 1}, (0.3, 0.8), (0.4, 1.5), (0.15, 0.8), 0.1, 1),
+}
+_TIMBER, _CLAY, _GREEN, _BRASS = (1, 0.68, 0.42), (1, 0.55, 0.42), (0.62, 1, 0.35), (1, 0.85, 0.55)
+_GAMMA = 2.2  # close enough to sRGB for colours that are drawn at random
+
+
+class Palette:
+    """`palette(use)` is one of the scene's few materials for that use. Each is made when first drawn."""
+
+    def __init__(self, dice: Dice) -> None:
+        self._dice = dice
+        self._made: dict[Use, dict[int, Material]] = defaultdict(dict)
+        self._plain = dice.chance(0.07)  # like a model that has not been textured yet
+        self._shine = dice.between(0.6, 2) if dice.chance(0.25) else 0.6
+        self._has_smooth = dice.chance(0.45)
+        self._large = dice.chance(0.1)
+
+    def __call__(self, use: Use) -> Material:
+        kind, made = self._dice.count(1, _FINISHES[use].kinds), self._made[use]
+        if kind not in made:
+            made[kind] = self._material(use)
+        return made[kind]
+
+    def any_of(self, *uses: Use) -> Material:
+        return self(self._dice.pick(uses))
+
+    def glass(self, solid: bool) -> Material | None:
+        """None in a scene without glass and mirrors."""
+        dice = self._dice
+        tint = _linear(dice.paint(0.8, 1, 0.5)) if dice.chance(0.25) else (1.0, 1.0, 1.0)
+        roughness = dice.between(0.08, 0.35) if solid and dice.chance(0.2) else 0
+        glass = Material("glass", tint, roughness=roughness, transmission=1, solid=solid)
+        return glass if self._has_smooth else None
+
+    def mirror(self) -> Material | None:
+        """None in a scene without glass and mirrors."""
+        mirror = Material("mirror", _linear(self._dice.paint(0.88, 0.98, 0)), metallic=1, roughness=0)
+        return mirror if self._has_smooth else None
+
+    def _material(self, use: Use) -> Material:
+        dice, finish = self._dice, _FINISHES[use]
+        cut_out, painter = use in ("leaves", "lattice"), dice.weighted(finish.painters)
+        color = self._color(use, painter)
+        low, high = finish.roughness
+        material = Material(use, roughness=low + (high - low) * dice.between(0, 1) ** (self._shine + 0.3))
+        material.metallic = float(dice.chance(0.85 if use == "metal" else 0.025) and use != "leaves")
+        if not material.metallic and dice.chance(0.12):
+            material.specular = dice.pick((0, 0.5))
+        if use in ("wood", "glaze", "floor") and dice.chance(0.08):
+            material.clearcoat, material.clearcoat_roughness = 1, dice.between(0.03, 0.2)
+        if painter is None or (self._plain and not cut_out):
+            material.base_color = _linear(color)
+            return material
+        side = finish.side * (2 if self._large and use == "floor" else 1)
+        side = 256 if painter is p.cobbles or (side == 512 and dice.chance(0.35)) else side
+        self._dress(material, painter(dice, side, color), dice.scale(*finish.metres))
+        material.alpha_mode = "mask" if cut_out else "opaque"
+        return material
+
+    def _color(self, use: Use, painter: Painter | None) -> Field:
+        dice, finish = self._dice, _FINISHES[use]
+        color = dice.paint(*finish.lightness, finish.vivid)
+        typical = None
+        if painter in (p.wood, p.planks) and dice.chance(0.85):
+            typical = _TIMBER
+        elif painter is p.masonry and dice.chance(0.2):
+            typical = _CLAY
+        elif use == "metal" and dice.chance(0.3):
+            typical = _BRASS
+        elif use == "leaves":
+            return np.multiply(_GREEN, dice.arrays.uniform(0.3, 0.55, 3)) if dice.chance(0.85) else color
+        return color if typical is None else color.max() * np.power(typical, dice.between(0.5, 1.3))
+
+    def _dress(self, material: Material, pattern: Pattern, metres: float) -> None:
+        """Gives `material` its colour map and, by chance, normal and roughness maps."""
+        dice, height = self._dice, pattern.height
+        transform = np.eye(2, 3, dtype=np.float32) / np.float32(metres)
+
+        def texture(*channels: Any) -> Texture:
+            pixels = np.full((*height.shape, 4), 255, np.uint8)
+            for index, channel in enumerate(channels):
+                pixels[..., index] = np.clip(channel * 255, 0, 255)
+            return Texture(Image(pixels), transform=transform)
+
+        material.base_color = (0.92, 0.92, 0.92)  # no real surface reflects everything
+        material.base_color_texture = texture(*np.moveaxis(pattern.color, -1, 0))
+        if dice.chance(0.6):
+            depth = dice.scale(0.04, 0.6) * (0.3 + material.roughness)
+            x, y = (depth * (np.roll(height, step, axis) - height) for step, axis in ((1, 1), (-1, 0)))
+            half = 0.5 / np.sqrt(1 + x * x + y * y)
+            material.normal_texture = texture(0.502 + x * half, 0.502 + y * half, 0.5 + half)
+        if dice.chance(0.5):
+            wear = p.noise(dice, len(height), 1.2) - (height - height.mean())
+            roughness = material.roughness * (1 + dice.scale(0.05, 0.3) * wear)
+            material.metallic_roughness_texture = texture(1, roughness.clip(0.06, 1))
+            material.roughness = 1
+
+
+def _linear(color: Field) -> tuple[float, float, float]:
+    red, green, blue = (0.92 * color.clip(0, 1) ** _GAMMA).tolist()
+    return red, green, blue

@@ -1,0 +1,148 @@
+"""The camera: a view with something in it, and a move that stays clear of the scene."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenes.animation import Track
+from scenes.camera import Camera
+from scenes.checks import Doubles, Floats
+from scenes.generator.dice import Dice
+from scenes.generator.model import points
+from scenes.generator.site import EVENT_FRAMES, FPS, SECONDS, TIMES, Site
+from scenes.scene import Scene
+from scenes.transforms import look_at, normalized, quaternion_from
+
+ROWS = 216
+"""Speeds are in pixels of an image of this height."""
+
+_CANDIDATES = 9
+_CLEARANCE = 0.25  # metres between the camera and any solid
+_OCCLUDERS = 1500  # the largest solids, against which views are judged
+_FAR = 60.0  # metres: beyond this a ray counts as sky
+
+
+@dataclass(frozen=True)
+class View:
+    eye: Doubles
+    axes: Doubles  # (3, 3) rows: right, up and ahead
+    distance: float  # metres to what it mostly shows
+    clear: float  # metres to the nearest thing in the middle of it
+    fov_y: float
+
+    @property
+    def pixel(self) -> float:
+        """Its angle, in radians."""
+        return 2 * math.tan(self.fov_y / 2) / ROWS
+
+
+def film(site: Site, scene: Scene) -> tuple[View, list[Track], list[float]]:
+    """Adds the camera. Gives its first view, its tracks and the times of its cuts."""
+    dice, boxes = site.dice, site.boxes().astype(np.float32)
+    fov_y = math.radians(dice.between(15, 65))
+    view = _find_view(site, boxes, fov_y)
+    eyes, rotations = _move(dice, view, boxes)
+    times, cuts = TIMES, []
+    if dice.chance(0.12):
+        frame = dice.count(*EVENT_FRAMES)
+        cuts = [(frame - 0.5) / FPS, SECONDS]
+        times = np.insert(TIMES, frame, cuts[:1] * 2)
+        eyes, rotations = (
+            np.concatenate(
+                [first[:frame], first[frame - 1 : frame], second[frame : frame + 1], second[frame:]]
+            )
+            for first, second in zip(
+                (eyes, rotations), _move(dice, _find_view(site, boxes, fov_y), boxes), strict=True
+            )
+        )
+    node = scene.add(camera=Camera(fov_y=fov_y, name="camera"))
+    return view, [Track(node, "translation", times, eyes), Track(node, "rotation", times, rotations)], cuts
+
+
+def swing(dice: Dice, speed: float, reach: float) -> Doubles:
+    """A smooth loop over `TIMES` within ±`reach`, which starts near 0 at about `speed` a frame."""
+    cycles = min(math.ceil(speed * FPS * SECONDS / (math.tau * reach)), 8)
+    rate = math.tau * cycles / SECONDS
+    amplitude = min(speed * FPS / rate, reach) * dice.pick((-1, 1))
+    return amplitude * np.sin(rate * TIMES - min(0.2 * rate, 1))
+
+
+def _cast(boxes: Floats, origin: Doubles, directions: Doubles) -> tuple[Doubles, Doubles]:
+    """For each ray, the distance to the first box and that box's index."""
+    inverse = 1 / np.where(directions == 0, 1e-9, directions).astype(np.float32)
+    low, high = (boxes - origin.astype(np.float32)).transpose(1, 2, 0)
+    enter, leave = np.float32(0), np.float32(_FAR)
+    for axis in range(3):
+        a, b = low[axis] * inverse[:, axis, None], high[axis] * inverse[:, axis, None]
+        enter, leave = np.maximum(enter, np.minimum(a, b)), np.minimum(leave, np.maximum(a, b))
+    distances = np.where(enter <= leave, enter, _FAR)
+    return distances.min(axis=1), distances.argmin(axis=1)
+
+
+def _find_view(site: Site, boxes: Floats, fov_y: float) -> View:
+    """The best of a few: one that shows many solids, little sky, and nothing right before the lens."""
+    dice, sizes = site.dice, np.sort(boxes[:, 1] - boxes[:, 0], axis=1)
+    occluders = boxes[np.argsort(-sizes[:, 1] * sizes[:, 2], kind="stable")[:_OCCLUDERS]]
+    slopes = points(np.linspace(-1.6, 1.6, 9), np.linspace(-0.9, 0.9, 5)[:, None], 0).reshape(-1, 3)
+    rays = slopes * math.tan(fov_y / 2) + (0, 0, 1)
+    middle = np.abs(slopes).max(axis=1) < 0.5
+    scored: list[tuple[float, View]] = []
+    while len(scored) < _CANDIDATES:
+        low, high = dice.pick(site.viewpoints)
+        eye, target = low + (high - low) * dice.arrays.random(3), dice.pick(site.sights)
+        ahead = normalized(target - eye + dice.arrays.normal(0, 0.15, 3))
+        if (
+            abs(ahead[1]) > 0.75
+            or ((boxes[:, 0] - _CLEARANCE < eye) & (eye < boxes[:, 1] + _CLEARANCE)).all(1).any()
+        ):
+            continue
+        axes = (look_at(eye, eye + ahead)[:3, :3] * (1, 1, -1)).T
+        depths, hits = _cast(occluders, eye, rays @ axes)
+        shares = np.unique(hits, return_counts=True)[1] / len(hits)
+        variety = -(shares * np.log(shares)).sum()
+        score = (
+            min(variety, 2.6) - 4 * (depths < 1).mean() - 3 * (depths >= _FAR).mean() + dice.between(0, 0.6)
+        )
+        distance = min(float(np.median(depths)), _FAR / 4)
+        scored.append((score, View(eye, axes, distance, min(float(depths[middle].min()), distance), fov_y)))
+    return max(scored, key=lambda pair: pair[0])[1]
+
+
+def _move(dice: Dice, view: View, boxes: Floats) -> tuple[Doubles, Doubles]:
+    """The eye and the rotation at each of `TIMES`: a mix of pan, dolly, strafe and orbit."""
+    right, up, ahead = view.axes
+    pace = dice.weighted({"still": 12, "fast": 10, "starts": 6, "stops": 6, "steady": 66})
+    speed = dice.scale(7, 25) if pace == "fast" else dice.scale(0.5, 6)
+    style = dice.weighted({"pan": 2, "dolly": 2, "strafe": 2, "orbit": 2, "free": 3})
+    turn = dice.between(-0.5, 0.5) if dice.chance(0.75) else dice.angle()
+    sideways = math.cos(turn) * right + math.sin(turn) * up
+    heading = {"dolly": ahead, "free": normalized(sideways + dice.between(-2, 2) * ahead)}.get(
+        style, sideways
+    )
+    padded = boxes + np.array([[-0.5], [0.5]], np.float32) * _CLEARANCE
+    room = min(
+        0.9 * float(_cast(padded, view.eye, np.array([heading, -heading]))[0].min()), 0.4 * view.distance
+    )
+    # Moving ahead, or around the subject, shifts the image less than moving across it does.
+    metres = speed * view.pixel * view.distance * {"dolly": 2.2, "orbit": 2.5, "free": 0.8}.get(style, 1)
+    travel = swing(dice, metres, room)[:, None] * heading * (style != "pan")
+    pan_share = {"pan": 1, "free": 0.7}.get(style, 0.7 if pace == "fast" else 0)
+    pan = swing(dice, speed * view.pixel, ROWS * view.pixel * 0.7)[:, None] * sideways * pan_share
+    gaze = (ahead + pan) * view.distance - travel * (style == "orbit")
+    roll = swing(dice, speed / ROWS, 0.3)[:, None] * right * dice.chance(0.1)
+    rotations = quaternion_from(look_at(0 * gaze, gaze, np.add((0, 1, 0), roll))[:, :3, :3])
+    frames, event = np.arange(len(TIMES)), dice.count(*EVENT_FRAMES)
+    shown = {
+        "still": np.full_like(frames, event),
+        "starts": np.maximum(frames, event),
+        "stops": np.minimum(frames, event),
+    }.get(pace, frames)
+    if pace == "stops":  # it sets off again later, to close the loop
+        shown = np.maximum(shown, 2 * frames - frames[-1])
+    elif pace == "starts":
+        shown = (
+            np.interp(frames, (event, event + FPS, frames[-1] - FPS), (0, FPS, FPS)).round().astype(np.intp)
+        )
+        shown = np.minimum(shown, frames[::-1])
+    return (view.eye + travel)[shown], rotations[shown]
