@@ -120,6 +120,8 @@ def unused(stem: str, *suffixes: str) -> Path:
     """The first of stem-001, stem-002, … in the working folder that is free with all the suffixes."""
     safe = re.sub(r"[^\w-]+", "-", stem)[:80].strip("-") or "scene"
     number = 1
-    while any(os.path.lexists(f"{safe}-{number:03}{suffix}") for suffix in suffixes):
+    while True:
+        paths = [Path(f"{safe}-{number:03}{suffix}") for suffix in suffixes]
+        if not any(map(os.path.lexists, [*paths, *map(partial_name, paths)])):  # another may be writing it
+            return paths[0]
         number += 1
-    return Path(f"{safe}-{number:03}{suffixes[0]}")

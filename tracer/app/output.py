@@ -19,14 +19,21 @@ def write_exr(path: Path, picture: exr.Picture) -> None:
 
 @contextmanager
 def frames_to(
-    pattern: files.Pattern, size: tuple[int, int], fps: float, passes: bool = False
+    pattern: files.Pattern,
+    size: tuple[int, int],
+    fps: float,
+    passes: bool = False,
+    compose: Callable[[Any], Any] = lambda picture: picture,
 ) -> Iterator[Callable[[int, Any], None]]:
-    """Yields `write(number, picture)`, which takes an `exr.Picture` for EXR and 8-bit RGBA for the others."""
+    """Yields `write(number, parts)`. Off the caller's thread, `compose` turns the parts into what is stored.
+
+    That is an `exr.Picture` for EXR, and 8-bit RGBA for the others.
+    """
     if pattern.format == "mp4":
-        with encoding.video(pattern.path, size, fps) as append:
-            yield lambda _, picture: append(picture)
+        with encoding.video(pattern.path, size, fps, compose) as append:
+            yield lambda _, parts: append(parts)
         return
-    write = write_exr if pattern.format == "exr" else encoding.write_png
+    write: Any = write_exr if pattern.format == "exr" else encoding.write_png
     working_bytes = size[0] * size[1] * (400 if passes else 32)  # a picture and the encoder's copies of it
     with encoding.background(max(1, min(hardware.cores(), MOST_QUEUED_BYTES // working_bytes))) as submit:
-        yield lambda number, picture: submit(write, pattern[number], picture)
+        yield lambda number, parts: submit(lambda: write(pattern[number], compose(parts)))

@@ -3,45 +3,46 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
 from denoise import exr, foreign
+from denoise.denoiser import Denoiser
 from denoise.errors import UsageError
 from denoise.image import Image
-from tracer.app import console, files, output, staging
+from tracer.app import console, files, output, staging, traits
 from tracer.app.encoding import Rgba
 from tracer.app.matte import Matte
 from tracer.app.options import Options
-from tracer.app.settings import BackdropSettings, ClipSettings, DenoiserChoice, SizeSettings
-from tracer.display import Display
+from tracer.app.settings import BackdropSettings, ClipSettings, SizeSettings
 from tracer.renderer import Renderer
-
-WITHOUT_HISTORY = {"none", "spatial", "nlm", "oidn"}
+from tracer.settings import TraceSettings
 
 
 @dataclass(frozen=True)
 class _Panel:
-    """One denoiser's part of the picture."""
+    """One denoiser's part of the picture. Panels that can share their frames have the same renderer."""
 
     renderer: Renderer
-    matte: Matte | None
-    label: str
+    denoiser: Denoiser
+
+    def image(self, stepped: dict[Renderer, Image]) -> Image:
+        """`stepped` is what each renderer's own denoiser made of its present frame."""
+        leads = self.denoiser is self.renderer.denoiser
+        return stepped[self.renderer] if leads else self.denoiser(self.renderer.frame)
+
+    @property
+    def coverage(self) -> Image | None:
+        return self.denoiser.coverage if isinstance(self.denoiser, Matte) else None
 
     def exr(self, image: Image, passes: bool) -> exr.Picture:
         picture = exr.download(image, self.renderer.frame if passes else None)
-        if self.matte:
-            picture.color = np.dstack([picture.color, self.matte.coverage.to_numpy()[..., 0].clip(0, 1)])
+        if self.coverage:
+            picture.color = np.dstack([picture.color, self.coverage.to_numpy()[..., 0].clip(0, 1)])
         return picture
-
-    def rgba(self, image: Image, display: Display, backdrop: tuple[int, ...] | None) -> Rgba:
-        pixels = display(image, self.matte.coverage if self.matte else None).to_numpy()
-        if backdrop and backdrop[3]:
-            behind = PIL.Image.new("RGBA", image.size, backdrop)
-            pixels = np.asarray(PIL.Image.alpha_composite(behind, PIL.Image.fromarray(pixels)))
-        return labelled(pixels, self.label) if self.label else pixels
 
 
 def run(
@@ -67,32 +68,33 @@ def run(
     staging.start_device(options)
     made = [staging.create_denoiser(variant) for variant in variants]
     shot = staging.open_shot(scene, options)
-    panels, labels = [], [*denoisers] if denoisers else [""]
-    for variant, denoiser, label in zip(variants, made, labels, strict=True):
-        matte = Matte(denoiser, staging.create_denoiser(variant)) if backdrop else None
-        renderer = staging.create_renderer(shot, variant, matte or denoiser)
-        renderer.gradient = passes
-        panels.append(_Panel(renderer, matte, label))
+    panels = _panels(shot, variants, made, matted=backdrop is not None, passes=passes)
     staging.announce()
 
-    numbers = _played(wanted, variants, passes)
-    runs = zip(*(staging.play(panel.renderer, shot, clip, numbers) for panel in panels), strict=True)
+    numbers = _played(wanted, clip.warmup, made, passes)
+    renderers = list(dict.fromkeys(panel.renderer for panel in panels))
+    runs = zip(*(staging.play(renderer, shot, clip, numbers) for renderer in renderers), strict=True)
     extra = len(numbers) - len(wanted)
+
+    def compose(parts: Any) -> Any:
+        return parts if pattern.format == "exr" else _composed(parts, denoisers, backdrop)
+
     with (
-        output.frames_to(pattern, size, clip.fps, passes) as write,
+        output.frames_to(pattern, size, clip.fps, passes, compose) as write,
         console.progress_bar(
             f"Recording, with {extra} to warm up" if extra else "Recording", len(numbers)
         ) as advance,
     ):
         display = staging.metered_display(panels[0].renderer, shot, options)
         written = 0
-        for done, (number, images) in enumerate(zip(numbers, runs, strict=True), 1):
+        for done, (number, stepped) in enumerate(zip(numbers, runs, strict=True), 1):
+            images = [panel.image(dict(zip(renderers, stepped, strict=True))) for panel in panels]
             if number == wanted[written]:
                 if pattern.format == "exr":
                     write(number, panels[0].exr(images[0], passes))
                 else:
                     shown = zip(panels, images, strict=True)
-                    write(number, _tiled([panel.rgba(image, display, backdrop) for panel, image in shown]))
+                    write(number, [display(image, panel.coverage).to_numpy() for panel, image in shown])
                 if not written and (hint := staging.black_hint(display(images[0]).to_numpy(), options)):
                     console.say(hint)
                 written += 1
@@ -101,7 +103,31 @@ def run(
     print(console.plain(f"Wrote {console.counted(len(wanted), 'frame')} to {pattern.path}{exposure}."))
 
 
-def labelled(picture: Rgba, text: str) -> Rgba:
+def _panels(
+    shot: staging.Shot, variants: list[Options], denoisers: list[Denoiser], matted: bool, passes: bool
+) -> list[_Panel]:
+    renderers: dict[object, Renderer] = {}
+    panels = []
+    for variant, own in zip(variants, denoisers, strict=True):
+        denoiser = Matte(own, staging.create_denoiser(variant)) if matted else own
+        traced = variant[TraceSettings], any(name.startswith("first_hit") for name in denoiser.requires)
+        if traced not in renderers:
+            renderers[traced] = staging.create_renderer(shot, variant, denoiser)
+        renderers[traced].gradient |= passes or "gradient" in denoiser.requires
+        panels.append(_Panel(renderers[traced], denoiser))
+    return panels
+
+
+def _composed(pictures: list[Rgba], labels: list[str] | None, backdrop: tuple[int, ...] | None) -> Rgba:
+    if backdrop and backdrop[3]:
+        behind = PIL.Image.new("RGBA", (pictures[0].shape[1], pictures[0].shape[0]), backdrop)
+        pictures = [
+            np.asarray(PIL.Image.alpha_composite(behind, PIL.Image.fromarray(one))) for one in pictures
+        ]
+    return _tiled(list(map(_labelled, pictures, labels))) if labels else pictures[0]
+
+
+def _labelled(picture: Rgba, text: str) -> Rgba:
     """A copy with `text` on a dark plate in the top left corner."""
     canvas = PIL.Image.fromarray(picture).copy()
     size = max(10, canvas.height // 26)
@@ -152,10 +178,9 @@ def _wanted(
     return wanted
 
 
-def _played(wanted: Sequence[int], variants: list[Options], passes: bool) -> list[int]:
+def _played(wanted: Sequence[int], warmup: int, denoisers: list[Denoiser], passes: bool) -> list[int]:
     """The wanted frames, and those that lead into them."""
-    warmup = variants[0][ClipSettings].warmup
-    if all(variant[DenoiserChoice].denoiser in WITHOUT_HISTORY for variant in variants):
+    if not any(map(traits.has_history, denoisers)):
         warmup = min(warmup, int(passes))  # motion vectors need the frame before
     # Files with passes hold all that the denoiser saw, so that `denoise` can repeat it from frame 0.
     return staging.with_warmup(wanted, warmup, earliest=0 if passes else -math.inf)
@@ -168,8 +193,6 @@ def _grid(count: int) -> tuple[int, int]:
 
 
 def _tiled(pictures: list[Rgba]) -> Rgba:
-    if len(pictures) == 1:
-        return pictures[0]
     columns, rows = _grid(len(pictures))
     blank = np.broadcast_to(np.array([0, 0, 0, 255], np.uint8), pictures[0].shape)
     cells = pictures + [blank] * (columns * rows - len(pictures))

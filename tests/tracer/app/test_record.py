@@ -14,7 +14,7 @@ import pytest
 import scenes
 from denoise import exr
 from denoise.errors import UsageError
-from tracer.app import cameras, encoding, staging
+from tracer.app import cameras, encoding, files, staging
 
 pytestmark = pytest.mark.whole_frames
 
@@ -131,6 +131,22 @@ def test_denoisers_side_by_side_see_the_same_samples(hushlight):
     assert not np.array_equal(two[:26, 96:], one[:26])  # the label
 
 
+def test_panels_that_share_their_frames_look_as_they_do_alone(hushlight):
+    common = ("record", "ghost-history", "--size", "64x48", "--frames", "3:4", "--warmup", 3)
+    names = "none", "svgf", "asvgf"
+    hushlight(*common, "-o", "all", "--denoisers", *names)
+    for name, panel in zip(names, np.split(pictures("all")[0], 3, axis=1), strict=True):
+        hushlight(*common, "-o", name, "--denoiser", name)
+        assert np.array_equal(panel[26:], pictures(name)[0, 26:]), name
+
+
+def test_a_name_that_another_viewer_is_recording_to_is_not_taken(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with files.writing(files.unused("a", ".mp4")) as partial:
+        partial.touch()
+        assert files.unused("a", ".mp4").name == "a-002.mp4"
+
+
 def test_a_backdrop_leaves_the_light_alone(hushlight):
     common = ("record", "ball", "--size", "64x48", "--frames", 1, "--denoiser", "accumulate", "--warmup", 15)
     hushlight(*common, "-o", "plain")
@@ -198,6 +214,16 @@ def test_a_bad_camera_path_is_refused(tmp_path, keys, named):
     (tmp_path / "path.toml").write_text(f"keys = {keys}")
     with pytest.raises((UsageError, scenes.SceneError), match=rf"path\.toml.*{named}"):
         cameras.read_path(tmp_path / "path.toml")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 50)])
+@pytest.mark.parametrize("opaque", [False, True])
+def test_a_png_holds_its_picture_exactly(tmp_path, shape, opaque):
+    picture = np.random.default_rng(0).integers(0, 255, (*shape, 4), np.uint8)
+    picture[..., 3] |= 255 * opaque
+    encoding.write_png(tmp_path / "a.png", picture)
+    PIL.Image.open(tmp_path / "a.png").verify()
+    assert np.array_equal(PIL.Image.open(tmp_path / "a.png"), picture[..., : 4 - opaque])
 
 
 def test_the_queue_is_bounded_and_keeps_the_order():

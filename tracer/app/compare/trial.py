@@ -13,7 +13,7 @@ from denoise.catalog import DenoiserSettings
 from denoise.denoiser import Denoiser
 from denoise.frame import Frame
 from denoise.image import Image
-from tracer.app import console, staging
+from tracer.app import console, staging, traits
 from tracer.app.compare.references import References
 from tracer.app.compare.scoring import Score, embedded
 from tracer.app.options import Options
@@ -63,7 +63,7 @@ class Trial:
         self.clip = options[ClipSettings]
         self.entries = [Entry(spec, options.variant(spec), Score(brief=False)) for spec in specs]
         for entry in self.entries:
-            if options[CompareSettings].sweep and "motion" in entry.denoisers[0].requires:
+            if options[CompareSettings].sweep and traits.heeds(entry.denoisers[0], "stability"):
                 others = [
                     one for one in SWEPT_STABILITIES if one != entry.options[DenoiserSettings].stability
                 ]

@@ -1,0 +1,17 @@
+"""What the commands need to know about a denoiser, beyond what it does."""
+
+from denoise.custom import Custom
+from denoise.denoiser import Denoiser
+
+
+def has_history(denoiser: Denoiser) -> bool:
+    """Whether earlier frames may show in its result. Of a user's own, nothing else is known."""
+    built_in = type(denoiser).__module__.startswith("denoise.") and not isinstance(denoiser, Custom)
+    return not built_in or denoiser.name == "accumulate" or "motion" in denoiser.requires
+
+
+def heeds(denoiser: Denoiser, setting: str) -> bool:
+    """Whether a field of `DenoiserSettings` can change its result."""
+    if isinstance(denoiser, Custom) or denoiser.name in ("none", "accumulate"):
+        return False
+    return setting != "stability" or has_history(denoiser)
