@@ -31,7 +31,7 @@ def adopt(spec: Any, settings: DenoiserSettings) -> Denoiser:
 class Custom(Denoiser):
     """Wraps a callable that returns an `Image`, a NumPy array or a PyTorch tensor of (height, width, 3).
 
-    Its `name`, `requires`, `legends`, `reset()` and `views()` are used if it has them.
+    Its `name`, `requires`, `legends`, `reset()`, `views()` and `kernel_at(x, y)` are used if it has them.
     """
 
     def __init__(self, inner: Any, settings: DenoiserSettings) -> None:
@@ -39,6 +39,8 @@ class Custom(Denoiser):
         self.inner = inner
         self.name = getattr(inner, "name", getattr(inner, "__name__", type(inner).__name__))
         self.legends = getattr(inner, "legends", self.legends)
+        if hasattr(inner, "kernel_at"):
+            self.kernel_at = inner.kernel_at
         self.requires = frozenset(getattr(inner, "requires", self.requires))
         if unknown := sorted(self.requires - {*CHANNELS, "gradient", "first_hit"}):
             names = ", ".join(CHANNELS)
@@ -65,11 +67,12 @@ def _load(spec: str) -> Any:
     file, _, name = spec.rpartition(":")
     path = Path(file).expanduser()
     found = importlib.util.spec_from_file_location(f"hushlight_denoiser_{path.stem}", path)
-    if not path.is_file() or found is None or found.loader is None:
+    if not path.is_file() or found is None:
         raise UsageError(f"There is no file {file}. Name a denoiser of your own as file.py:Class.")
     module = sys.modules[found.name] = importlib.util.module_from_spec(found)
     try:
-        found.loader.exec_module(module)
+        # From the source: cached byte code would hide an edit of the same length within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
         raise UsageError(f"{file} does not load: {type(error).__name__}: {error}") from error
     if not hasattr(module, name):

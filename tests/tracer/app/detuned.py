@@ -6,6 +6,11 @@ from scipy import ndimage
 from denoise import catalog
 
 
+class Plain:
+    def __call__(self, frame):
+        return frame.noisy.to_numpy()
+
+
 class Tuned:
     def __init__(self):
         self.svgf = catalog.create("svgf")

@@ -1,18 +1,21 @@
 """What the viewer shows, without its window."""
 
 import gc
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import scenes
 from denoise import compiler
-from denoise.errors import UsageError
+from denoise.errors import BackendError, UsageError
 from tracer.app import staging
 from tracer.app.options import Options
-from tracer.app.viewer import navigation, views
-from tracer.app.viewer.inspection import GUIDE_CHECK, RESULT
-from tracer.app.viewer.pacing import LEAST_HEIGHT, Pacer
+from tracer.app.viewer import magnifier, navigation, views
+from tracer.app.viewer.inspection import ERROR, GUIDE_CHECK, RESULT
+from tracer.app.viewer.pacing import LEAST_HEIGHT, SAVINGS, Pacer
 from tracer.app.viewer.session import Session
 
 pytestmark = pytest.mark.whole_frames
@@ -55,6 +58,55 @@ def test_a_switch_takes_effect_on_the_next_frame_without_stale_history(session):
         assert np.abs(shown(session) - developed(session, "noisy")).max() <= 1
 
 
+def test_a_prepared_denoiser_compiles_nothing_when_it_is_chosen(tmp_path):
+    script = """
+from denoise import compiler, device
+from tracer.app import staging
+from tracer.app.options import Options
+from tracer.app.viewer.application import AHEAD
+from tracer.app.viewer.session import Session
+device.start("cpu")
+options = Options({"size": "16x16", "denoiser": "none"})
+session = Session(staging.open_shot("ghost-history", options), options)
+for _ in range(3):
+    session.advance(0.1, (16, 16))
+for name in AHEAD:
+    session.prepare(name)
+compiler.observers.append(print)
+for name in AHEAD:
+    session.change(denoiser=name)
+    for _ in range(3):
+        session.advance(0.1, (16, 16))
+"""
+    root = Path(__file__).parents[3]
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True) == ""
+
+
+def test_savings_yield_to_the_user_and_to_a_denoiser_that_knows_no_holes(session):
+    session.save({"spp": 0.5, "bounces": 2})
+    shown(session)
+    assert session.renderer.frame.samples.to_numpy().mean() == 0.5
+    session.change(bounces=3)
+    assert (session.savings, session.renderer.settings.bounces) == ({"spp": 0.5}, 3)
+    session.change(bounces=None, denoiser=f"{Path(__file__).with_name('detuned.py')}:Plain")
+    assert (session.savings, session.renderer.settings.spp) == ({"bounces": 2}, 1)
+    assert "bounces" not in session.options.values
+
+
+def test_a_change_that_fails_a_frame_is_undone(session, monkeypatch):
+    def refuse(*_):
+        raise BackendError("no room")
+
+    shown(session)
+    session.change(denoiser="svgf", exposure=None, bounces=5)
+    monkeypatch.setattr(session.denoiser, "allocate", refuse)
+    with pytest.raises(BackendError):
+        shown(session)
+    assert session.retreat()
+    assert session.options.values == {"size": "48x48", "denoiser": "none", "exposure": 1.0}
+    assert shown(session).any() and not session.retreat()
+
+
 def test_switches_and_resizes_leave_memory_flat(session):
     def cycle(count):
         for k in range(count):
@@ -85,11 +137,17 @@ def test_settings_act_at_once_and_a_refused_one_changes_nothing(session):
 def test_while_paused_the_reference_converges_and_scores_the_denoiser(session):
     session.playing = False
     shown(session, 18)
-    raw, frames = session.score
-    assert frames >= 16 and 10 < raw < 25
+    (raw,) = session.reference.scores
+    assert session.reference.frames >= 16 and 10 < raw < 25
+    session.split("accumulate")
+    session.inspection.name = ERROR
+    shown(session)
+    levels = np.sqrt(np.mean(session.inspection.source.to_numpy() ** 2))
+    left, _ = session.reference.scores
+    assert 20 * np.log10(255 / levels) == pytest.approx(left, abs=0.01)
     session.flown = navigation.fly(session.camera, (0.1, 0, 0))
     shown(session)
-    assert session.score is None
+    assert not session.reference.scores and not session.inspection.source.to_numpy().any()
 
 
 def test_every_view_shows_something_of_its_own(session):
@@ -146,7 +204,7 @@ def test_panning_follows_the_cursor_and_zooming_never_passes_the_centre():
 def test_the_scale_settles_where_the_target_holds(start, full, rest, target):
     pacer, scales = Pacer(start), []
     for _ in range(3000):
-        pacer.observe(full * pacer.scale**2, full * pacer.scale**2 + rest, target, 720)
+        pacer.observe(full * pacer.scale**2, full * pacer.scale**2 + rest, target, 720, set())
         scales.append(pacer.scale)
     assert len(set(scales[-1000:])) == 1
     assert 0.6 < (full * pacer.scale**2 + rest) * target <= 1.1
@@ -155,6 +213,34 @@ def test_the_scale_settles_where_the_target_holds(start, full, rest, target):
 def test_the_scale_has_a_floor_and_ignores_a_slow_monitor():
     hopeless, waiting = Pacer(1), Pacer(1)
     for _ in range(100):
-        hopeless.observe(5, 5, 60, 720)
-        waiting.observe(0.004, 1 / 30, 60, 720)
+        hopeless.observe(5, 5, 60, 720, set())
+        waiting.observe(0.004, 1 / 30, 60, 720, set(SAVINGS))
     assert (hopeless.scale * 720, waiting.scale) == (LEAST_HEIGHT, 1)
+    assert not hopeless.savings and not waiting.savings
+
+
+def paced(pacer, full):
+    """The states of the last 1,000 frames, on a machine that takes `full` seconds with nothing saved."""
+    states = []
+    for _ in range(6000):
+        gains = [{"denoiser": 3, "spp": 1.5, "bounces": 1.2}[name] for name in pacer.savings]
+        seconds = full * pacer.scale**2 / np.prod(gains)
+        pacer.observe(seconds, max(seconds, 1 / 60), 60, 720, set(SAVINGS))
+        states.append((round(pacer.scale * 720), *pacer.savings))
+    return set(states[-1000:])
+
+
+def test_the_denoiser_is_given_up_before_the_scale_and_samples_after_it():
+    pacer = Pacer(1)
+    assert paced(pacer, 0.02) == {(720, "denoiser")}
+    assert paced(pacer, 0.09) == {(509, "denoiser")}
+    assert paced(pacer, 1.8) == {(LEAST_HEIGHT, "denoiser", "spp")}
+    assert paced(pacer, 9) == {(LEAST_HEIGHT, "denoiser", "spp", "bounces")}
+    assert paced(pacer, 0.005) == {(720,)}
+
+
+def test_a_kernel_s_spread_is_its_root_mean_square_radius():
+    ring = np.zeros((7, 7), np.float32)
+    ring[[0, 3], [3, 4]] = 0.5
+    assert magnifier.spread(ring) == pytest.approx(np.sqrt((9 + 1) / 2))
+    assert magnifier.spread(0 * ring) == 0

@@ -1,21 +1,22 @@
 """The viewer's loop, and the actions that keys and menus share."""
 
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from denoise import catalog, compiler, device
 from denoise.errors import UsageError
-from denoise.frame import Frame
 from scenes import SceneError
+from scenes.loading import RADIANCE_SUFFIXES, READERS
 from tracer.app import console, encoding, files, staging
 from tracer.app.encoding import Rgba
 from tracer.app.options import Options
-from tracer.app.settings import DenoiserChoice, ViewerSettings
+from tracer.app.settings import ViewerSettings
 from tracer.app.viewer import capture
 from tracer.app.viewer.pacing import Pacer, render_size
-from tracer.app.viewer.session import Session
+from tracer.app.viewer.session import Session, is_own
 from tracer.app.viewer.window import Window
 
 CPU_START_HEIGHT = 180  # pixels
@@ -34,20 +35,27 @@ class Application:
     def __init__(self, window: Window, options: Options) -> None:
         self.window, self._options = window, options
         on_cpu = device.running().kind in ("processor", "software")
-        self.default_fps = 12.0 if on_cpu else 60.0
+        self._default_fps = 12.0 if on_cpu else 60.0
         self.pacer = Pacer(min(1.0, CPU_START_HEIGHT / window.pixels[1]) if on_cpu else 1.0)
         self.capture: capture.Capture | None = None
         self.show_panels, self.show_keys, self.show_magnifier = True, False, False
         self.frame_seconds = self.render_seconds = 0.0
         """Smoothed, for reading."""
         self.notice, self.notice_until = "", 0.0
-        self.own_denoisers = {options[DenoiserChoice].denoiser} - set(catalog.NAMES)
+        self.denoisers = {name: (str(digit), name) for digit, name in enumerate(catalog.NAMES, 1)}
+        """Each one's key and label, by its name in the options."""
+        if is_own(named := options.values.get("denoiser", "")):
+            self.denoisers[named] = "0", named.rpartition(":")[2]
         self.last_input = time.monotonic()
 
         self._jobs: list[tuple[str, Callable[[], None]]] = []
         self._doing, self._kernels = "Getting ready", 0
-        self._uncompiled = [name for name in AHEAD if name != options[DenoiserChoice].denoiser]
+        self._uncompiled = list[str]()
         self._step = self._waiting_shown = 0.0
+
+    @property
+    def target_fps(self) -> float:
+        return self.session.options[ViewerSettings].target_fps or self._default_fps
 
     def run(self, shot: staging.Shot, draw: Callable[[float], None]) -> None:
         """Until the window closes. `draw` lays out the interface and acts on input, given the time step."""
@@ -55,6 +63,7 @@ class Application:
         try:
             self.session = Session(shot, self._options)
             self._first_picture()
+            self._uncompiled = [name for name in AHEAD if name != self.session.denoiser.name]
             while self.window.is_open():
                 self._doing, self._kernels = "Getting ready", 0
                 start = time.perf_counter()
@@ -93,10 +102,19 @@ class Application:
 
     def open(self, name: str) -> None:
         """Loads another scene, or an environment map. If that fails, the present one goes on."""
-        if Path(name).suffix.lower() in (".hdr", ".exr"):
+        if Path(name).suffix.lower() in RADIANCE_SUFFIXES:
             self._jobs.append((f"Loading {Path(name).name}", lambda: self.session.change(env=name)))
         else:
             self._jobs.append((f"Loading {Path(name).name}", lambda: self._replace_session(name)))
+
+    def drop(self, paths: list[str]) -> None:
+        """Of files that came together, opens one scene and one environment: the rest are their parts."""
+        found = [
+            [path for path in paths if Path(path).suffix.lower() in kind][:1]
+            for kind in (READERS, RADIANCE_SUFFIXES)
+        ]
+        for path in found[0] + found[1] or paths[:1]:
+            self.open(path)
 
     def save_picture(self) -> None:
         with self.reporting():
@@ -118,18 +136,31 @@ class Application:
     def _render(self) -> float:
         """Puts the next picture behind the interface, and returns the seconds that rendering took."""
         start = time.perf_counter()
-        if self.capture:
-            try:
+        self.session.save({} if self.session.options[ViewerSettings].scale else self.pacer.savings)
+        try:
+            if self.capture:
                 self.picture = self.capture.advance(self._step)
-            except BrokenPipeError:
-                self.toggle_recording()  # says why the encoder stopped
-        else:
-            self.picture = self.session.advance(self._step, self._size())
+            else:
+                self.picture = self.session.advance(self._step, self._size())
+        except BrokenPipeError:
+            self.toggle_recording()  # says why the encoder stopped
+        except Exception as error:
+            self._recover(error)
+            return self._render()
         seconds = time.perf_counter() - start
-        self.window.show(self.picture)
+        self.window.backdrop.fill(self.picture)
         if self.capture and self.capture.frames >= capture.MOST_SECONDS * capture.FPS:
             self.toggle_recording()
         return seconds
+
+    def _recover(self, error: Exception) -> None:
+        """From a setting that the device has no room for, or a fault in the user's own denoiser."""
+        foreseen = isinstance(error, UsageError)
+        if not ((foreseen or self.session.runs_own) and self.session.retreat()):
+            raise error
+        if not foreseen:
+            traceback.print_exception(error)
+        self.tell(str(error) if foreseen else f"Your denoiser failed with {error!r}. Mend it and press 0.")
 
     def _keep_pace(self, start: float, rendering: float) -> None:
         if self.capture:  # on a fast monitor, the video would otherwise run ahead of the clock
@@ -139,9 +170,11 @@ class Application:
         weight = min(1.0, 3 * whole) if self.frame_seconds else 1.0
         self.frame_seconds += weight * (whole - self.frame_seconds)
         self.render_seconds += weight * (rendering - self.render_seconds)
-        chosen = self.session.options[ViewerSettings]
-        if not (chosen.scale or self.capture or self.session.converging):
-            self.pacer.observe(rendering, whole, chosen.target_fps or self.default_fps, self.window.pixels[1])
+        session = self.session
+        # A change of size would end a recording's stream, and throw a reference away.
+        if not (session.options[ViewerSettings].scale or self.capture or session.reference.frames):
+            possible = session.possible_savings()
+            self.pacer.observe(rendering, whole, self.target_fps, self.window.pixels[1], possible)
 
     def _work(self) -> None:
         """Does what was asked for and takes long; or, while the user is idle, compiles a denoiser."""
@@ -149,7 +182,7 @@ class Application:
         if idle and self._uncompiled and not self._jobs:
             name = self._uncompiled.pop(0)
             self._jobs.append(
-                (f"Preparing {name}, with {len(self._uncompiled)} to go", lambda: self._compile(name))
+                (f"Preparing {name}, with {len(self._uncompiled)} to go", lambda: self.session.prepare(name))
             )
         while self._jobs:
             self._doing, job = self._jobs.pop(0)
@@ -179,11 +212,3 @@ class Application:
             self.toggle_recording()
         self.session = session
         self._first_picture()
-
-    def _compile(self, name: str) -> None:
-        """Sizes never recompile, so a tiny frame does it."""
-        denoiser = staging.create_denoiser(self.session.options.replaced(denoiser=name))
-        frame = Frame((16, 16), gradient="gradient" in denoiser.requires)
-        frame.view = frame.previous_view = self.session.renderer.frame.view
-        for frame.cut in (True, False):
-            denoiser(frame)

@@ -7,16 +7,22 @@ from typing import Any
 
 import tomli_w
 
-import scenes
 from tracer.app import cameras, encoding, files
 from tracer.app.encoding import Rgba
-from tracer.app.options import FIELDS
 from tracer.app.settings import ClipSettings, DeviceSettings, ViewerSettings
-from tracer.app.viewer.session import Session
+from tracer.app.viewer.session import Session, is_own
 
 FPS = ClipSettings().fps
 MOST_SECONDS = 1800  # a longer path would make a settings file that is too large to read back
 KEY_SPACING = 2  # frames
+_NOT_REPLAYED = {
+    "camera",
+    *(
+        declared.name
+        for group in (DeviceSettings, ViewerSettings, ClipSettings)
+        for declared in fields(group)
+    ),
+}
 
 
 class Capture:
@@ -59,25 +65,15 @@ class Capture:
         return f"Saved {self.path}. Replay it with: hushlight record --config {self.path.stem}.toml -o OUT"
 
     def _settings(self) -> str:
+        """What the user asked for: a replay has no frame rate to hold, so the savings are left out."""
         session = self._session
-        local = {
-            "camera",
-            *(f.name for group in (DeviceSettings, ViewerSettings, ClipSettings) for f in fields(group)),
-        }
-        values = {
-            "scene": session.shot.source,
-            **session.options.values,
-            "exposure": session.display.exposure,
-        }
-        values = {
-            k: v for k, v in values.items() if k == "scene" or (k not in local and v != FIELDS[k].default)
-        }
+        asked = {**session.options.values, "exposure": session.display.exposure}
+        values: dict[str, Any] = {"scene": session.shot.source}
+        values |= {name: value for name, value in asked.items() if name not in _NOT_REPLAYED}
         for name in ("scene", "env"):
-            if name in values and values[name] not in scenes.BUILTIN and Path(values[name]).suffix:
-                values[name] = (
-                    str(Path(values[name]).absolute()) if Path(values[name]).is_file() else values[name]
-                )
-        if ".py:" in values.get("denoiser", ""):  # a settings file may not run code
+            if Path(values.get(name, "")).suffix and Path(values[name]).is_file():
+                values[name] = str(Path(values[name]).absolute())
+        if is_own(values.get("denoiser", "")):  # a settings file may not run code
             del values["denoiser"]
         values["size"] = "{}x{}".format(*self._window_size)
         values["frames"] = f"{self._first}:{self._first + max(self.frames, 1)}"

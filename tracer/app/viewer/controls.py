@@ -23,6 +23,7 @@ HELP = {
     "F": "Frame the whole scene",
     "C": "The scene's next camera",
     f"1 to {len(catalog.NAMES)}": "Denoiser",
+    "0": "Your own denoiser, read again from its file",
     "X": "Split against the raw samples",
     "V, Shift + V": "Next and previous view",
     "G": "Guide check",
@@ -59,7 +60,7 @@ class Controls:
     def update(self, seconds: float) -> None:
         application, io = self.application, imgui.get_io()
         while application.window.dropped:
-            application.open(application.window.dropped.pop(0))
+            application.drop(application.window.dropped.pop(0))
         if self._measured is not application.session:
             self._measured, self._camera = application.session, 0
             self._measure()
@@ -86,6 +87,13 @@ class Controls:
         self._camera = index % max(len(self.application.session.scene.cameras), 1)
         self.application.session.look_through(self._camera)
 
+    def next_camera(self) -> None:
+        """After a flight, first back to the one that it started from."""
+        self.choose_camera(self._camera + (self.application.session.flown is None))
+
+    def toggle_split(self) -> None:
+        self.application.split(None if self.application.session.right else "none")
+
     def toggle_pause(self) -> None:
         if not self.application.capture:
             self.application.session.playing ^= True
@@ -106,8 +114,8 @@ class Controls:
         self._modifiers = io.key_ctrl, io.key_shift
         actions: dict[imgui.Key, Callable[[], object]] = {
             Key.f: self.frame_scene,
-            Key.c: lambda: self.choose_camera(self._camera + (session.flown is None)),
-            Key.x: lambda: application.split(None if session.right else "none"),
+            Key.c: self.next_camera,
+            Key.x: self.toggle_split,
             Key.v: lambda: self._next_view(-1 if shift else 1),
             Key.g: lambda: setattr(
                 inspection, "name", RESULT if inspection.name == GUIDE_CHECK else GUIDE_CHECK
@@ -123,7 +131,7 @@ class Controls:
         for key, action in actions.items():
             if imgui.is_key_pressed(key, repeat=False):
                 action()
-        for digit, name in zip(range(1, 10), catalog.NAMES, strict=False):
+        for name, (digit, _) in application.denoisers.items():
             if any(
                 imgui.is_key_pressed(getattr(Key, f"{row}{digit}"), repeat=False) for row in ("_", "keypad")
             ):

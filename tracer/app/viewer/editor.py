@@ -1,13 +1,17 @@
 """Edits to lights and materials, to watch a denoiser react."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from imgui_bundle import imgui
 
-from scenes import Material, Node, Scene
+from scenes import Light, Material, Node, Scene, Track
+from scenes.animation import Curves
 from tracer.app.viewer import widgets
-from tracer.app.viewer.overlays import text
+from tracer.app.viewer.drawing import DIM, text
+from tracer.app.viewer.views import GAMMA
 
 MOST_LISTED = 200  # the rest can be picked with a double click
 
@@ -21,6 +25,7 @@ class Editor:
         }
         lights = [node for node in scene.nodes if node.light or _emitters(node)]
         self._lights = {node: _name(node) for node in lights[:MOST_LISTED]}
+        self._emitters = {node: _emitters(node) for node in self._lights}  # kept, since they may go dark
         self._light = next(iter(self._lights), None)
         self._material = next(iter(self._materials), None)
         self._step = (math.dist(*scene.bounds(scene.pose(0))) or 1) / 1000  # metres for a pixel of drag
@@ -29,44 +34,67 @@ class Editor:
         if object_id >= 0 and (node := self.scene.nodes[object_id]).meshes:
             self._material = material = node.meshes[0].material
             self._materials.setdefault(material, material.name or _name(node))
-            if _emitters(node):
-                self._light, self._lights[node] = node, _name(node)
+            if emitters := _emitters(node):
+                self._light, self._lights[node], self._emitters[node] = node, _name(node), emitters
 
-    def draw(self) -> None:
+    def draw(self, time: float) -> None:
         if self._light:
-            _, self._light = widgets.choose("Light", self._light, self._lights)
-            self._edit_light(self._light)
+            _, self._light = widgets.choose(widgets.row("Light"), self._light, self._lights)
+            self._edit_light(self._light, time)
         if self._material:
-            _, material = widgets.choose("Material", self._material, self._materials)
+            _, material = widgets.choose(widgets.row("Material"), self._material, self._materials)
             self._material = material
-            flags = imgui.ColorEditFlags_.float | imgui.ColorEditFlags_.no_options
-            changed, color = imgui.color_edit3("Colour", list(material.base_color), flags)
+            flags = imgui.ColorEditFlags_.display_hex | imgui.ColorEditFlags_.no_options
+            shown = np.power(material.base_color, 1 / GAMMA).tolist()  # the picker shows screen colours
+            changed, color = imgui.color_edit3(widgets.row("Colour"), shown, flags)
             if changed:
-                material.base_color = tuple(np.clip(color, 0, 1))
-            changed, roughness = imgui.slider_float("Roughness", material.roughness, 0, 1, "%.2f")
+                hold(self.scene, material, "base_color", tuple(np.clip(color, 0, 1) ** GAMMA))
+            changed, roughness = widgets.slider(widgets.row("Roughness"), material.roughness, 0, 1)
             if changed:
-                material.roughness = roughness
-        text("Double-click an object to pick it.", dim=True)
+                hold(self.scene, material, "roughness", roughness)
+        text("Double-click an object to pick it.", DIM)
 
-    def _edit_light(self, node: Node) -> None:
-        emitters = _emitters(node)
+    def _edit_light(self, node: Node, time: float) -> None:
+        emitters = self._emitters[node]
         power = node.light.intensity if node.light else max(max(one.emission) for one in emitters)
         changed, wanted = imgui.drag_float(
-            "Power", power, max(power, 1e-3) / 50, 1e-6, 1e12, "%.4g", imgui.SliderFlags_.always_clamp
+            widgets.row("Power"),
+            power,
+            max(power, 1e-3) / 50,
+            1e-6,
+            1e12,
+            "%.4g",
+            imgui.SliderFlags_.always_clamp,
         )
         if changed and node.light:
-            node.light.intensity = wanted
+            hold(self.scene, node.light, "intensity", wanted)
         elif changed:
             for one in emitters:
-                one.emission = np.multiply(one.emission, wanted / power).tolist()
+                tint = np.divide(one.emission, power) if power else np.ones(3)
+                hold(self.scene, one, "emission", (tint * wanted).tolist())
+        shown = node.translation
+        if (animation := self.scene.animation) and (track := _track(self.scene, node, "translation")):
+            shown = Curves([track]).sample(animation.looped(time))[0]
         changed, position = imgui.drag_float3(
-            "Position", node.translation.tolist(), self._step, format="%.3g"
+            widgets.row("Position"), shown.tolist(), self._step, format="%.3g"
         )
         if changed:
-            node.translation = position
-        animation = self.scene.animation
-        if animation and any(track.target in (node, node.light, *emitters) for track in animation.tracks):
-            text("What is animated follows its animation.", dim=True)
+            hold(self.scene, node, "translation", position)
+
+
+def hold(scene: Scene, target: Node | Light | Material, attribute: str, value: Any) -> None:
+    """Sets an attribute. If it is animated, its track stands still from now on, and the others play on."""
+    setattr(target, attribute, value)
+    if (animation := scene.animation) and (track := _track(scene, target, attribute)):
+        still = Track(target, attribute, track.times[-1:], np.array([value]))
+        others = [one for one in scene.animations if one is not animation]
+        scene.animations = [replace(animation, tracks=[*animation.tracks, still]), *others]
+        scene.select_animation(0)
+
+
+def _track(scene: Scene, target: object, attribute: str) -> Track | None:
+    tracks = scene.animation.tracks if scene.animation else ()
+    return next((track for track in tracks if track.target is target and track.attribute == attribute), None)
 
 
 def _emitters(node: Node) -> set[Material]:

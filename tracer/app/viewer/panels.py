@@ -1,19 +1,21 @@
-"""The menu bar, the settings panel and the time line."""
+"""The settings panel and the time line."""
 
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 from imgui_bundle import imgui
 
-import scenes
 from denoise import catalog
+from tracer.app import traits
 from tracer.app.options import FIELDS
-from tracer.app.settings import DenoiserChoice
 from tracer.app.viewer import capture, widgets
 from tracer.app.viewer.application import Application
 from tracer.app.viewer.controls import Controls
-from tracer.app.viewer.editor import MOST_LISTED, Editor
-from tracer.app.viewer.overlays import SIDE_NAMES, Flags, em, packed, plate, swatch, text
+from tracer.app.viewer.drawing import Flags, em, packed, plate, swatch, text
+from tracer.app.viewer.editor import Editor
+from tracer.app.viewer.menus import Menus
+from tracer.app.viewer.overlays import SIDE_NAMES
 from tracer.app.viewer.session import PLOTTED_FRAMES
 
 STAGE_COLORS = (
@@ -31,7 +33,7 @@ class Panels:
     def __init__(self, application: Application, controls: Controls) -> None:
         self.application, self.controls = application, controls
         self._editor: Editor | None = None
-        self._path = ""
+        self._menus = Menus(application, controls)
 
     def draw(self) -> None:
         application = self.application
@@ -39,137 +41,72 @@ class Panels:
         if application.show_panels:
             with application.reporting():
                 self._pick()
-            self._menu_bar()
+            self._menus.draw()
             self._settings()
             self._time_line()
-
-    def _menu_bar(self) -> None:
-        application, session = self.application, self.application.session
-        if not imgui.begin_main_menu_bar():
-            return
-        for title, menu in (
-            ("Scene", self._scene_menu),
-            ("Camera", self._camera_menu),
-            ("Denoiser", self._denoiser_menu),
-            ("View", self._view_menu),
-        ):
-            if imgui.begin_menu(title):
-                menu()
-                imgui.end_menu()
-        application.show_keys = imgui.menu_item("Keys (F1)", "", False)[0] != application.show_keys
-        width, height = session.renderer.size
-        fps = 1 / (application.frame_seconds or 1)
-        rate = f"{fps:.1f}" if fps < 10 else f"{fps:.0f}"
-        status = f"{width} x {height}     {1e3 * application.render_seconds:.1f} ms     {rate} fps"
-        if session.score:
-            status = "{:.1f} dB against {} frames of reference     ".format(*session.score) + status
-        right = imgui.get_io().display_size.x - imgui.calc_text_size(status).x - em(0.8)
-        imgui.set_cursor_pos_x(max(right, imgui.get_cursor_pos_x()))
-        text(status)
-        imgui.end_main_menu_bar()
-
-    def _scene_menu(self) -> None:
-        application = self.application
-        imgui.set_next_item_width(em(22))
-        hint = "Type a file's path, or drop the file on the window"
-        entered, self._path = imgui.input_text_with_hint(
-            "##path", hint, self._path, imgui.InputTextFlags_.enter_returns_true
-        )
-        if entered and self._path.strip():
-            application.open(self._path.strip().strip('"'))
-            imgui.close_current_popup()
-        imgui.separator()
-        for name in scenes.BUILTIN:
-            if imgui.menu_item(name, "", name == application.session.shot.source)[0]:
-                application.open(name)
-        imgui.separator()
-        if imgui.menu_item("Save the picture", "F12", False)[0]:
-            application.save_picture()
-        if imgui.menu_item("Quit", "Ctrl + Q", False)[0]:
-            application.window.close()
-
-    def _camera_menu(self) -> None:
-        names = [
-            node.name or f"camera {k}"
-            for k, node in enumerate(self.application.session.scene.cameras[:MOST_LISTED])
-        ]
-        for index, name in enumerate(names or ["automatic"]):
-            if imgui.menu_item(f"{widgets.literal(name)}##{index}", "", False)[0]:
-                self.controls.choose_camera(index)
-        imgui.separator()
-        if imgui.menu_item("Frame the scene", "F", False)[0]:
-            self.controls.frame_scene()
-
-    def _denoiser_menu(self) -> None:
-        for digit, (name, description) in enumerate(catalog.NAMES.items(), 1):
-            if imgui.menu_item(name, str(digit), name == self.application.session.denoiser.name)[0]:
-                self.application.change(denoiser=name)
-            imgui.set_item_tooltip(description)
-
-    def _view_menu(self) -> None:
-        application, session = self.application, self.application.session
-        application.show_magnifier = imgui.menu_item("Magnifier", "Z", application.show_magnifier)[1]
-        for heading, names in session.view_names().items():
-            if names:
-                imgui.separator_text(heading)
-            for place, name in enumerate(names):
-                if imgui.menu_item(
-                    f"{widgets.literal(name)}##{heading}{place}", "", name == session.inspection.name
-                )[0]:
-                    session.inspection.name = name
 
     def _settings(self) -> None:
         application, session, screen = self.application, self.application.session, imgui.get_io().display_size
         imgui.set_next_window_pos((em(0.6), em(2.1)))
-        imgui.set_next_window_size_constraints((em(19), 0), (em(19), max(screen.y - em(5.5), em(4))))
+        imgui.set_next_window_size_constraints((em(20), 0), (em(20), max(screen.y - em(5.5), em(4))))
         imgui.begin(
             "settings", None, Flags.no_title_bar | Flags.always_auto_resize | Flags.no_move | Flags.no_nav
         )
-        imgui.push_item_width(em(9.5))
         if imgui.collapsing_header("Denoising", imgui.TreeNodeFlags_.default_open):
             self._denoising()
         if imgui.collapsing_header("Tracing"):
             self._edit("spp", "bounces", "specular_bounces", "roulette")
             self._edit("scale", automatic=application.pacer.scale)
-            self._edit("target_fps", automatic=application.default_fps)
+            self._edit("target_fps", automatic=application.target_fps)
         if imgui.collapsing_header("Light and display"):
-            self._edit("exposure", "tonemap", "light_scale", automatic=session.display.exposure)
-            current = session.options.values.get("env", "the scene's")
-            changed, chosen = widgets.choose(
-                "Environment", current, {"sky": "sky", "1,1,1": "white", "none": "none"}
-            )
-            if changed:
-                application.change(env=chosen)
-            self._edit("env_strength", "env_rotation")
+            self._edit("exposure", automatic=session.display.exposure)
+            self._edit("tonemap", "light_scale")
+            self._environment()
         if imgui.collapsing_header("Edit"):
             with application.reporting():
-                self._current_editor().draw()
+                self._current_editor().draw(session.time)
         if imgui.collapsing_header("Time per stage"):
             session.renderer.profile = True
             _plot(list(session.stage_times))
-        imgui.pop_item_width()
         imgui.end()
 
     def _denoising(self) -> None:
         application, session = self.application, self.application.session
-        current = session.options[DenoiserChoice].denoiser
-        names = {name: name for name in catalog.NAMES} | {
-            spec: spec.rpartition(":")[2] for spec in application.own_denoisers
-        }
-        changed, chosen = widgets.choose("Denoiser", current, names)
+        names = {name: label for name, (_, label) in application.denoisers.items()}
+        note = " (auto)" * ("denoiser" in session.savings)
+        changed, chosen = widgets.choose(widgets.row("Denoiser"), session.denoiser_name, names, note)
         if changed:
             application.change(denoiser=chosen)
-        self._edit(*(declared.name for declared in fields(catalog.DenoiserSettings)))
-        sides = {"": "nothing", **names, **SIDE_NAMES}
-        changed, chosen = widgets.choose("Split against", session.right.name if session.right else "", sides)
+        for declared in fields(catalog.DenoiserSettings):
+            imgui.begin_disabled(not any(traits.heeds(one, declared.name) for one in session.denoisers))
+            self._edit(declared.name)
+            imgui.end_disabled()
+        sides = {"": "nothing"} | names | SIDE_NAMES
+        changed, chosen = widgets.choose(widgets.row("Split against"), session.right_name or "", sides)
         if changed:
-            application.split(chosen)
+            application.split(chosen or None)
+
+    def _environment(self) -> None:
+        session = self.application.session
+        current = session.options.values.get("env")
+        names = {
+            name: Path(name).name if name else "the scene's" for name in (*session.environments, current)
+        }
+        names |= {"sky": "sky", "1,1,1": "white", "none": "none"}
+        changed, chosen = widgets.choose(widgets.row("Environment"), current, names)
+        if changed:
+            self.application.change(env=chosen)
+        imgui.begin_disabled(session.scene.environment is None)
+        self._edit("env_strength", "env_rotation")
+        imgui.end_disabled()
 
     def _edit(self, *names: str, automatic: float | None = None) -> None:
+        """`automatic` is what is in use while a setting is None."""
+        session = self.application.session
         for name in names:
-            changed, value = widgets.edit(
-                name, self.application.session.options.values.get(name, FIELDS[name].default), automatic
-            )
+            value = session.in_use.values.get(name, FIELDS[name].default)
+            chosen = value is None or name in session.savings
+            changed, value = widgets.edit(name, automatic or 0 if value is None else value, chosen)
             if changed:
                 self.application.change(**{name: value})
 
@@ -200,16 +137,10 @@ class Panels:
             if (animation := session.scene.animation) and animation.duration:
                 imgui.same_line()
                 imgui.set_next_item_width(min(em(22), screen.x / 3))
-                changed, time = imgui.slider_float(
-                    "##time",
-                    animation.looped(session.time),
-                    0,
-                    animation.duration,
-                    "%.2f s",
-                    imgui.SliderFlags_.always_clamp,
-                )
+                now = animation.looped(session.time)
+                changed, time = widgets.slider("##time", now, 0, animation.duration, "%.2f s")
                 if changed:
-                    session.time, session.playing = time, False
+                    session.time, session.playing = min(max(time, 0), animation.duration), False
             imgui.end_disabled()
             imgui.same_line()
             running = application.capture

@@ -45,6 +45,7 @@ class Legend:
     coding: Coding
     help: str
     top: float = 0.0  # the value at the end of the ramp, or the pixels of motion at full colour
+    fixed: bool = False  # whether `top` stays as it is
 
     def widen(self, values: NDArray[Any]) -> None:
         """Raises `top` to a round number that holds nearly all of `values`. It never falls."""
@@ -59,7 +60,9 @@ class Legend:
 def legend_for(name: str, denoiser: Denoiser) -> Legend:
     """How to show one of a frame's channels or of the denoiser's intermediates."""
     if name == "gradient":
-        return Legend(name, Coding.AMOUNT, "Relative change of last frame's samples, shaded again", top=1)
+        return Legend(
+            name, Coding.AMOUNT, "Relative change of last frame's samples, shaded again", top=1, fixed=True
+        )
     if name not in CHANNELS:
         described = name in denoiser.legends
         return Legend(
