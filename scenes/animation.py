@@ -14,14 +14,14 @@ from scenes.hierarchy import PARTS
 from scenes.light import Light
 from scenes.material import Material
 from scenes.node import Node, checked_part
-from scenes.transforms import lengths
+from scenes.transforms import lengths, normalized
 
 Interpolation = Literal["step", "linear", "cubic"]
 
 # Files store times in 32 bits, so a key meant for frame k may lie just after k / fps. Relative.
 TIME_TOLERANCE = 2.0**-23
-# Radians. Slerp divides by the sine of the angle; this close together, it is a straight line anyway.
-SMALLEST_ANGLE = 1e-6
+# Seconds. Keys that are closer than this have a reciprocal distance that would overflow.
+SHORTEST_SPAN = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,38 +133,54 @@ class Curves:
 
         if self._spherical and self._interpolation != "cubic":
             self._values /= lengths(self._values)
-            cosines = (self._values * np.roll(self._values, -1, axis=0)).sum(axis=1, keepdims=True)
-            self._angles = np.arccos(np.abs(cosines).clip(None, 1)).clip(SMALLEST_ANGLE, None)
-            self._short_way = np.where(cosines < 0, -1.0, 1.0)
+        self._terms: list[Doubles]
+        self._enter(0.0)
 
     def sample(self, time: float) -> Doubles:
         """(n, C): each track's value at `time`."""
-        reached = self._numbers + 1j * (time * (1 + TIME_TOLERANCE))
-        key = np.maximum(self._ordered.searchsorted(reached, side="right") - 1, self._first)
-        before = self._first_value + (key - self._first)[self._timeline]
-        start: Doubles = self._values.take(before, axis=0)
+        reached = time * (1 + TIME_TOLERANCE)
+        if not self._valid[0] <= reached < self._valid[1]:
+            self._enter(reached)
         if self._interpolation == "step":
-            return start
-
-        following = np.minimum(key + 1, self._last)
-        span = self._times[following] - self._times[key]
-        elapsed = (time - self._times[key]).clip(0, span)
-        t = (elapsed / np.where(span > 0, span, 1))[self._timeline, None]
-        end = self._values.take(before + (following - key)[self._timeline], axis=0)
+            return self._terms[0]
+        t: Doubles = np.maximum(time - self._began, 0) * self._rates
         if self._interpolation == "cubic":
-            result = _hermite(start, end, t, span[self._timeline, None])
-        elif self._spherical:
-            angle = self._angles[before]
-            result = np.sin((1 - t) * angle) * start + np.sin(t * angle) * self._short_way[before] * end
+            constant, linear, square, cube = self._terms
+            result = constant + t * (linear + t * (square + t * cube))
+            return _unit_quaternions(result) if self._spherical else result
+        start, onward = self._terms
+        return start * np.cos(t) + onward * np.sin(t) if self._spherical else start + t * onward
+
+    def _enter(self, reached: float) -> None:
+        """Prepares each track's piece of curve at this time. Frames mostly stay between the same keys."""
+        beyond = self._ordered.searchsorted(self._numbers + 1j * reached, side="right")
+        key, following = np.maximum(beyond - 1, self._first), np.minimum(beyond, self._last)
+        began, ends = self._times[key], self._times[following]
+        self._valid = (
+            began.max(initial=-np.inf, where=beyond > self._first),
+            ends.min(initial=np.inf, where=beyond <= self._last),
+        )
+        start, end = (
+            self._values.take(self._first_value + (index - self._first)[self._timeline], axis=0)
+            for index in (key, following)
+        )
+        self._began, span = began[self._timeline, None], (ends - began)[self._timeline, None]
+        self._rates = (span > 0) / np.maximum(span, SHORTEST_SPAN)
+        if self._interpolation == "cubic":
+            rise, leaving, arriving = end[:, 1] - start[:, 1], span * start[:, 2], span * end[:, 0]
+            self._terms = [
+                start[:, 1],
+                leaving,
+                3 * rise - 2 * leaving - arriving,
+                leaving + arriving - 2 * rise,
+            ]
+        elif self._spherical:  # along the great circle, the short way
+            cosines = np.einsum("ij,ij->i", start, end)[:, None]
+            onward = (end - cosines * start) * np.where(cosines < 0, -1, 1)
+            self._rates *= np.arctan2(lengths(onward), np.abs(cosines))
+            self._terms = [start, normalized(onward)]
         else:
-            result = start + t * (end - start)
-        return _unit_quaternions(result) if self._spherical else result
-
-
-def _hermite(start: Doubles, end: Doubles, t: Doubles, span: Doubles) -> Doubles:
-    """The cubic between two keys (n, 3, C) that lie `span` seconds apart."""
-    tangents = (1 - t) * start[:, 2] - t * end[:, 0]
-    return start[:, 1] + t * t * (3 - 2 * t) * (end[:, 1] - start[:, 1]) + span * t * (1 - t) * tangents
+            self._terms = [start, end - start]
 
 
 def _unit_quaternions(quaternions: Doubles) -> Doubles:

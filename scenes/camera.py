@@ -1,7 +1,9 @@
 """Pinhole and orthographic cameras."""
 
 import math
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -35,14 +37,8 @@ class Camera:
     name: str = ""
 
     def __post_init__(self) -> None:
-        matrix = finite("world_from_camera", self.world_from_camera, (4, 4), np.float64)
-        up, back = transforms.normalized(matrix[:3, 1:3].T)
-        if not back.any():
-            raise SceneError(f"camera {self.name!r} is scaled to nothing; give it a scale other than 0")
-        rigid = transforms.look_at(back, (0, 0, 0), up)
-        rigid[:3, 3] = matrix[:3, 3]
         values = {
-            "world_from_camera": checks.frozen(rigid, np.float64),
+            "world_from_camera": self._rigid(self.world_from_camera),
             "fov_y": positive("fov_y (radians)", self.fov_y, WIDEST_FOV_Y),
             "half_height": None if self.half_height is None else positive("half_height", self.half_height),
             "shift": tuple(finite("shift", self.shift, (2,), np.float64).tolist()),
@@ -103,4 +99,33 @@ class Camera:
 
     def moved(self, world_from_camera: ArrayLike) -> Self:
         """The same lens in another place."""
-        return replace(self, world_from_camera=np.asarray(world_from_camera))
+        camera = object.__new__(type(self))  # in every frame of a move, so the lens is not checked again
+        checks.settle(camera, vars(self) | {"world_from_camera": self._rigid(world_from_camera)})
+        return camera
+
+    def _rigid(self, given: ArrayLike) -> Doubles:
+        """In plain numbers, which for one matrix are ten times as fast as arrays."""
+        rows = checks.shaped("world_from_camera", given, (4, 4)).tolist()
+        if not sum(map(abs, chain(*rows))) <= checks.LARGEST_FLOAT:
+            finite("world_from_camera", given, (4, 4), np.float64)
+        _, up, back, eye = zip(*rows[:3], strict=True)
+        if not any(back):
+            raise SceneError(f"camera {self.name!r} is scaled to nothing; give it a scale other than 0")
+        back = _unit(back)
+        right = _cross(_unit(up), back)
+        if math.hypot(*right) <= transforms.PARALLEL:
+            right = transforms.look_at(back, (0, 0, 0), back)[:3, 0].tolist()
+        right = _unit(right)
+        matrix = np.array([*zip(right, _cross(back, right), back, eye, strict=True), (0.0, 0.0, 0.0, 1.0)])
+        matrix.flags.writeable = False
+        return matrix
+
+
+def _unit(vector: Sequence[float]) -> tuple[float, ...]:
+    x, y, z = vector
+    length = math.hypot(x, y, z) or 1
+    return x / length, y / length, z / length
+
+
+def _cross(a: Sequence[float], b: Sequence[float]) -> tuple[float, ...]:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

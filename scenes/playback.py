@@ -64,15 +64,18 @@ class NodePlayback:
         parts = self._hierarchy.parts(self._driven) if edited else self._parts.copy()
         for rows, columns, curves in self._moves:
             parts[rows, columns] = curves.sample(time)
-        if edited or not np.array_equal(parts, self._parts):
+        if edited or (parts != self._parts).any():
             world = self._hierarchy.world() if edited else self._world.copy()
-            world[self._carried] = self._hierarchy.matrices[self._carried]
-            world[self._driven] = matrices_from(parts)
-            propagate(world, self._levels).flags.writeable = False
+            if len(self._carried):
+                world[self._carried] = self._hierarchy.matrices[self._carried]
+            world[self._driven] = changed = matrices_from(parts)
+            if edited or self._levels:
+                changed = propagate(world, self._levels)
             # Transforms that are each within the limit can multiply to anything.
-            self._world = checks.finite(
-                "world transforms", world, world.shape, np.float64, LARGEST_COORDINATE
-            )
+            if not np.abs(changed).max(initial=0) <= LARGEST_COORDINATE:
+                checks.finite("world transforms", world, world.shape, np.float64, LARGEST_COORDINATE)
+            world.flags.writeable = False
+            self._world = world
         self._edits, self._time, self._parts = self._hierarchy.edits, time, parts
         return self._world
 

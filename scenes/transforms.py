@@ -10,6 +10,8 @@ from scenes.errors import SceneError
 
 # Shorter vectors have no direction: their squared length would underflow 32-bit floating point.
 SHORTEST = 1e-18
+# The sine of the angle between directions whose cross product is mostly rounding error.
+PARALLEL = 1e-9
 
 
 def lengths(vectors: NDArray[Any]) -> NDArray[Any]:
@@ -60,7 +62,9 @@ def compose(translation: Doubles, rotation: Doubles, scale: Doubles) -> Doubles:
     stack = rotation.shape[:-1]
     products = np.einsum("...i,...j->...ij", rotation, rotation).reshape(*stack, 16)
     matrix = np.zeros((*stack, 4, 4))
-    matrix[..., :3, :3] = ((products @ ROTATION_FROM_PRODUCTS) * np.tile(scale, 3)).reshape(*stack, 3, 3)
+    matrix[..., :3, :3] = (
+        (products @ ROTATION_FROM_PRODUCTS) * np.concatenate([scale] * 3, axis=-1)
+    ).reshape(*stack, 3, 3)
     matrix[..., :3, 3] = translation
     matrix[..., 3, 3] = 1
     return matrix
@@ -90,7 +94,7 @@ def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike = (0, 1, 0)) -> Dou
         raise SceneError("there is no direction to look in; set the eye and the target apart")
     right = np.cross(np.asarray(up, np.float64), back)
     # Straight up or down, `up` says nothing about roll.
-    right = np.where(lengths(right) > 1e-9, normalized(right), np.cross(perpendicular(back), back))
+    right = np.where(lengths(right) > PARALLEL, normalized(right), np.cross(perpendicular(back), back))
     matrix = np.zeros((*back.shape[:-1], 4, 4))
     matrix[..., :3, :3] = np.stack([right, np.cross(back, right), back], axis=-1)
     matrix[..., :3, 3] = eye
