@@ -1,0 +1,208 @@
+"""How the network's outputs weigh samples of light, over time and over space. See `terms`.
+
+The constants beside the logits make an untrained network, whose outputs are zero, a fair filter.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from denoise.kpcn import terms
+from denoise.kpcn.picture import Picture, expected
+from denoise.kpcn.terms import TINY, Color, Moment, Ops, Pixel, Signal, Surface, Value
+
+FILTER_PRIOR = (-0.7, -1.4, -0.7, -1.4, -0.5, 0.5, -1.0, 0.0)
+"""Logarithms of a signal's parameters for one pass: the weights of the four lines through the centre, and
+how sharply taps are told apart by colour, normal, plane and affinity.
+"""
+LINES = ((1, 0), (1, 1), (0, 1), (-1, 1))
+"""Right and down. Each has a tap on either side."""
+KNIGHT = ((2, 1), (-1, 2), (-2, -1), (1, -2))
+"""The pixels whose filtered light bounds a sample."""
+
+_RECENT_BLEND = 0.25
+_HOLE = 0.002  # frames: what a pixel without samples is worth
+_FARTHEST_OFF_PLANE = 30.0  # in tolerances
+_DEPTH_ROUNDING = 1e-3  # relative; covers depth from half-precision files
+
+
+class Past(NamedTuple):
+    """What is known of one signal in one pixel."""
+
+    color: Color  # the mean of its samples
+    variance: Value  # of one sample's `total`
+    recent: Value  # the mean `total` of the last few
+    length: Value  # frames in the mean
+
+
+class Tap(NamedTuple):
+    """One signal in one pixel, as the spatial passes see it."""
+
+    color: Color
+    importance: Value  # a factor on its weight, about as large as its history is long
+    first: Value  # its affinity: two learned coordinates, from -1 to 1
+    second: Value
+
+
+def recalled(ops: Ops, taps: Sequence[Past], weights: Sequence[Value]) -> Past:
+    """History between four pixels. The `weights` sum to the share of its length that it keeps."""
+    pairs = zip(weights, taps, strict=True)
+    shares = [ops.let(weight * ops.least(ops.fixed(tap.length), 1.0)) for weight, tap in pairs]
+    scale = ops.let(1.0 / (terms.summed(shares) + TINY))
+    colors, variances, recents, lengths = zip(*taps, strict=True)
+    means = [ops.let(terms.mixed(ops, shares, values) * scale) for values in (colors, variances, recents)]
+    return Past(means[0], means[1], means[2], terms.mixed(ops, weights, lengths))
+
+
+def with_sample(ops: Ops, past: Past, signal: Signal) -> Past:
+    """Welford's update. A hole changes nothing."""
+    count = ops.least(signal.samples, 1.0)
+    share = ops.let(count / (past.length + 1.0))
+    sample, rate = ops.total(signal.light), ops.fixed(share)
+    step = ops.let(sample - ops.total(ops.fixed(past.color)))
+    return Past(
+        ops.let(past.color * (1.0 - share) + signal.light * share),
+        ops.let((1.0 - rate) * (past.variance + rate * step * step)),
+        ops.let(past.recent + ops.most(rate, count * _RECENT_BLEND) * (sample - past.recent)),
+        ops.let(past.length + count),
+    )
+
+
+def features(ops: Ops, moment: Moment, pixel: Pixel, pasts: Sequence[Past], picture: Picture) -> list[Value]:
+    """The network's input for a pixel. Each is of about unit size, at any scale or brightness."""
+    found, whole = [], pixel.emission
+    for signal, past in zip(pixel.signals, pasts, strict=True):
+        now = with_sample(ops, Past(*[ops.fixed(value) for value in past]), signal)
+        mean, deviation = terms.level(ops, pixel, now.color), now.variance * ops.rsqrt(now.variance + 1e-30)
+        found += [
+            terms.centred(mean),
+            terms.squashed(ops, terms.level(ops, pixel, signal.light) - mean)
+            * ops.least(signal.samples, 1.0),
+            terms.squashed(ops, ops.log(now.recent / pixel.dark + 1.0) - mean),
+            ops.log(deviation / (ops.total(now.color) + pixel.dark) + 0.1) * 0.7 + 0.5,
+            terms.youth(ops, now.length),
+        ]
+        whole = ops.let(whole + now.color * signal.albedo)
+    for signal in [pixel.signals[0], pixel.signals[-1]][: len(pasts)]:
+        found += [0.7 * ops.log(ops.total(signal.albedo) + 0.03) + 0.3, 3.0 * signal.response]
+    before, brightness = expected(ops, moment, picture, whole), terms.level(ops, pixel, whole)
+    samples = ops.least(ops.most(pixel.signals[0].samples, pixel.signals[-1].samples), 8.0)
+    speed = terms.speed(ops, pixel)
+    return [
+        *found,
+        terms.centred(brightness),
+        terms.squashed(ops, brightness - terms.level(ops, pixel, before)),
+        terms.youth(ops, picture.length),
+        terms.hue_change(ops, pixel, whole, before),
+        terms.level(ops, pixel, pixel.emission) * 0.3,
+        2.0 * pixel.surface.roughness - 1.0,
+        samples * ops.rsqrt(samples + TINY) - 1.0,
+        2.0 * speed / (speed + 2.0),
+        *[2.0 * cue for cue in pixel.cues],
+        moment.changed,
+        moment.unmeasured,
+        moment.flickered,
+        moment.still,
+        2.0 * moment.jitter_x,
+        2.0 * moment.jitter_y,
+    ]
+
+
+def blended(
+    ops: Ops, moment: Moment, pixel: Pixel, context: list[Value], pasts: Sequence[Past]
+) -> tuple[list[Past], list[Tap]]:
+    """Each signal's new history, and its input to the spatial passes."""
+    logits, histories, taps = ops.head("blend", context), [], []
+    for k, (signal, past) in enumerate(zip(pixel.signals, pasts, strict=True)):
+        rate, response, importance, first, second = logits[5 * k : 5 * k + 5]
+        unsure, urged = (
+            terms.doubt(ops, moment, pixel, past.length),
+            terms.urge(ops, signal.response, response),
+        )
+        length = terms.kept(ops, moment, past.length, unsure, terms.positive(ops, 2.0 * rate - 5.5), urged)
+        now = with_sample(ops, Past(past.color, past.variance, past.recent, length), signal)
+        worth = (now.length + _HOLE) * ops.exp(terms.clamp(ops, importance, -3.0, 3.0))
+        histories.append(now)
+        taps.append(
+            Tap(
+                now.color,
+                worth * ops.least(pixel.surface.nearness * 1e20, 1.0),
+                first / (4.0 + abs(first)),
+                second / (4.0 + abs(second)),
+            )
+        )
+    return histories, taps
+
+
+def distances(
+    ops: Ops, moment: Moment, pixel: Pixel, there: Surface, right: Value, down: Value, step: Value
+) -> tuple[Value, Value]:
+    """Squared, from a pixel to a tap in the direction (`right`, `down`): of normals, and off its plane."""
+    here = pixel.surface
+    turn, rise = ops.let(there.normal - here.normal), abs(pixel.slope_x) + abs(pixel.slope_y)
+    scale = 1.0 / (step * (1.0 / moment.focal + 0.5 * rise) + _DEPTH_ROUNDING)
+    off = there.nearness * (1.0 / (here.nearness + 1e-20)) - 1.0
+    off = ops.least(
+        abs(off - (pixel.slope_x * right + pixel.slope_y * down) * step) * scale, _FARTHEST_OFF_PLANE
+    )
+    return ops.total(turn * turn), ops.let(off * off)
+
+
+def tap_weight(
+    ops: Ops,
+    pixel: Pixel,
+    line: Value,
+    sharpness: Sequence[Value],
+    apart: Sequence[Value],
+    own: Tap,
+    tap: Tap,
+) -> Value:
+    """Beside the centre's `importance`: line × importance / (1 + weighted squared distances)⁴.
+
+    Colours count as far as both pixels are known, so the filter narrows as history grows.
+    """
+    color, normal, plane, affinity = sharpness
+    first, second = ops.let(tap.first - own.first), ops.let(tap.second - own.second)
+    rest = 1.0 + normal * apart[0] + plane * apart[1] + 16.0 * affinity * (first * first + second * second)
+    ours, theirs = ops.fixed(own.color), ops.fixed(tap.color)
+    change = ops.let((theirs - ours) * (1.0 / (ops.total(ours) + ops.total(theirs) + pixel.dark)))
+    known, other = ops.fixed(own.importance), ops.fixed(tap.importance)
+    both = ops.let(known + other + TINY)
+    root = ops.let(both / (both * rest + color * (known * other * ops.total(change * change))))
+    square = ops.let(root * root)
+    return ops.let(line * tap.importance * square * square)
+
+
+def composed(
+    ops: Ops,
+    pixel: Pixel,
+    context: list[Value],
+    pasts: Sequence[Past],
+    filtered: Sequence[Color],
+    around: Sequence[Sequence[Color]],
+) -> tuple[Color, list[list[Value]]]:
+    """The radiance, and for each signal the shares of filtered, accumulated, sampled and bounded light.
+
+    The last is the sample, held to the range of the filtered light `around`. It finds a hard shadow's side.
+    """
+    inputs, options = list(context), []
+    for signal, past, smooth, others in zip(pixel.signals, pasts, filtered, around, strict=True):
+        low = high = smooth
+        for other in others:
+            low, high = ops.least(low, other), ops.most(high, other)
+        options.append([smooth, past.color, signal.light, terms.clamp(ops, signal.light, low, high)])
+        mean = terms.level(ops, pixel, smooth)
+        inputs += [
+            terms.squashed(ops, terms.level(ops, pixel, past.color) - mean),
+            terms.squashed(ops, terms.level(ops, pixel, signal.light) - mean),
+            terms.squashed(ops, terms.level(ops, pixel, high) - terms.level(ops, pixel, low)),
+            terms.centred(terms.level(ops, pixel, smooth * signal.albedo)),
+        ]
+    logits, radiance, mixes = ops.head("compose", inputs), pixel.emission, []
+    for k, (signal, past) in enumerate(zip(pixel.signals, pasts, strict=True)):
+        sampled = ops.least(signal.samples, 1.0)
+        masks = ops.least(ops.fixed(past.length), 1.0), sampled, sampled
+        triples = zip(logits[3 * k : 3 * k + 3], (-3.0, -4.5, -2.0), masks, strict=True)
+        shares = terms.normalised(ops, [1.0, *[terms.positive(ops, a + b) * mask for a, b, mask in triples]])
+        radiance = ops.let(radiance + terms.mixed(ops, shares, options[k]) * signal.albedo)
+        mixes.append(shares)
+    return radiance, mixes

@@ -1,0 +1,1 @@
+"""Training the network. The only part of the package that needs PyTorch."""
