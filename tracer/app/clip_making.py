@@ -47,7 +47,14 @@ class Order:
 def make_clip(order: Order, number: int, folder: Path) -> None:
     """Writes the three files of a clip, its record last."""
     staging.start_device(order.options)
-    integrator.SPECIALISE = False  # else most scenes would compile a kernel of their own
+    specialise, integrator.SPECIALISE = integrator.SPECIALISE, False  # or most scenes would compile a kernel
+    try:
+        _make_clip(order, number, folder)
+    finally:
+        integrator.SPECIALISE = specialise
+
+
+def _make_clip(order: Order, number: int, folder: Path) -> None:
     chosen, size = order.options[DatasetSettings], order.options[SizeSettings].pixels
     dice = Dice(chosen.seed, number, 2)
     drawn = f"{PREFIX}{dice.count(0, LARGEST_SEED)}", dice.weighted(_SPP), dice.weighted(_BOUNCES)

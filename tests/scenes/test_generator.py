@@ -1,0 +1,107 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import scenes
+from scenes import Animation, SceneError
+from scenes.generator.model import Model, stand
+from scenes.generator.site import FPS
+
+SEEDS = range(32)
+
+
+@pytest.fixture(scope="module")
+def generated():
+    return [scenes.generate(seed) for seed in SEEDS]
+
+
+def meshes_of(scene):
+    return [mesh for node in scene.nodes for mesh in node.meshes]
+
+
+def fingerprint(scene):
+    textures = [m.material.base_color_texture for m in meshes_of(scene)]
+    arrays = [mesh.positions for mesh in meshes_of(scene)] + [t.image.pixels for t in textures if t]
+    return [hash(array.tobytes()) for array in (*arrays, scene.pose(0.3).world_from_node)]
+
+
+def only_the_camera_moves(scene):
+    return all(track.target is scene.cameras[0] for track in scene.animation.tracks)
+
+
+def test_a_seed_decides_the_scene(generated):
+    assert fingerprint(scenes.load("random:3")) == fingerprint(generated[3]) != fingerprint(generated[4])
+
+
+@pytest.mark.parametrize("name", ["random:", "random:x", "random:-1", "random:" + "9" * 25, "random:١"])
+def test_a_bad_seed_is_refused(name):
+    with pytest.raises(SceneError, match="a seed must be a whole number"):
+        scenes.load(name)
+
+
+@pytest.mark.parametrize("layout", ["room", "stairs", "courtyard", "street"])
+def test_layout_and_movement_can_be_chosen(layout):
+    still, moving = (scenes.generate(1, layout=layout, moving=moving) for moving in (False, True))
+    assert only_the_camera_moves(still) and not only_the_camera_moves(moving)
+    with pytest.raises(SceneError, match="courtyard"):
+        scenes.generate(1, layout="cave")
+
+
+def test_scenes_are_varied(generated):
+    def share(holds):
+        return np.mean([bool(holds(scene)) for scene in generated])
+
+    def with_material(holds):
+        return share(lambda scene: any(holds(mesh.material) for mesh in meshes_of(scene)))
+
+    assert 0.3 < share(only_the_camera_moves) < 0.8
+    assert 0.2 < with_material(lambda m: m.transmission) < 0.7
+    assert with_material(lambda m: m.alpha_mode == "mask") > 0.5
+    assert with_material(lambda m: m.normal_texture) > 0.8
+    assert with_material(lambda m: any(m.emission)) > 0.3
+    assert share(lambda scene: any(node.light for node in scene.nodes)) > 0.15
+    assert share(lambda scene: any(mesh.morph_count for mesh in meshes_of(scene))) > 0
+    strengths = [scene.environment.strength for scene in generated if scene.environment]
+    assert max(strengths) > 1e4 * min(strengths)
+    counts = [sum(len(mesh.triangles) for mesh in meshes_of(scene)) for scene in generated]
+    assert min(counts) > 10_000 and max(counts) < 400_000
+
+
+def test_the_camera_jumps_only_at_its_cuts(generated):
+    jumps = cuts = 0
+    for scene in generated:
+        times = np.arange(250) / FPS  # past the end of the loop
+        views = np.array([scene.camera_at(scene.pose(time)).world_from_camera[:3] for time in times])
+        steps = np.abs(np.diff(views, axis=0))
+        jumped = (steps[..., 3].max(axis=1) > 1) | (steps[..., :3].max(axis=(1, 2)) > 0.25)
+        cut = np.array([scene.animation.cuts_between(*pair) for pair in pairwise(times)])
+        assert not (jumped & ~cut).any()
+        jumps, cuts = jumps + jumped.sum(), cuts + cut.sum()
+    assert jumps == cuts > 0
+
+
+def test_cuts_are_found_across_the_loop():
+    track = scenes.Track(scenes.Light(), "intensity", [0, 2], [1, 1])
+    animation = Animation("a", [track], cuts=[0.5, 2])
+    spans = [(0.4, 0.6), (0.6, 1.9), (1.9, 2), (2, 2.1), (2.1, 2.4), (2.4, 2.6)]
+    assert [animation.cuts_between(*span) for span in spans] == [True, False, False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("add", "volume"),
+    [
+        (lambda model, material: model.blocks(material, (1, 2, 3), (1, 2, 3), pitch=0.4), 6),
+        (lambda model, material: model.blocks(material, (0, 0, 0), (1, 1, 1), bevel=0.1), 0.9453),
+        (lambda model, material: model.lathe(material, [(0, 0), (1, 0), (1, 0), (0, 3)], sides=200), np.pi),
+    ],
+)
+def test_solids_are_closed_and_face_outwards(add, volume):
+    part, whole = Model("part"), Model("whole")
+    add(part, scenes.Material())
+    whole.include(part, stand(1, 1, 1, turn=1))
+    (mesh,) = whole.meshes
+    corners = mesh.positions[mesh.triangles].astype(float)
+    assert np.linalg.det(corners).sum() / 6 == pytest.approx(volume, rel=1e-3)
+    faces = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    assert np.einsum("ti,tci->tc", faces, mesh.normals[mesh.triangles]).min() > -1e-6
