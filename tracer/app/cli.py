@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from denoise.catalog import DenoiserSettings
+from denoise.catalog import QUALITIES, DenoiserSettings
 from denoise.errors import UsageError
+from denoise.kpcn.training.settings import TrainingSettings
 from denoise.settings import Settings
 from tracer import __version__
 from tracer.app import options, settings
@@ -146,6 +147,23 @@ COMMANDS = {
             "--cluster": {"metavar": "ADDRESS", "help": "A Dask scheduler whose workers render the clips."},
         },
         {"size": "384x216"},
+    ),
+    "train": Command(
+        "train",
+        "Train the network of the kpcn denoiser on a data set.",
+        (TrainingSettings, settings.DeviceSettings),
+        {
+            "folder": {"metavar": "DATASET", "help": "A folder that `hushlight dataset` filled."},
+            **_output("NAME.safetensors. NAME.checkpoint and a plot, NAME.png, are kept beside it."),
+            "--resume": _switch("Go on from the checkpoint. Give the same options as before."),
+            "--quality": {
+                "dest": "network",
+                "choices": QUALITIES,
+                "default": "balanced",
+                "help": "Which network to train from scratch. Default: balanced.",
+            },
+            "--weights": {"dest": "start", "metavar": "FILE", "help": "Begin with these, and their network."},
+        },
     ),
     "bench": Command(
         "bench",

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_args
 
 from denoise.catalog import DenoiserSettings
 from denoise.errors import UsageError
+from denoise.kpcn.training.settings import TrainingSettings
 from denoise.settings import Description, Settings
 from tracer.app import settings
 from tracer.display_settings import DisplaySettings
@@ -21,6 +22,7 @@ _Group = TypeVar("_Group", bound=Settings)
 
 GROUPS: dict[type[Settings], str] = {
     settings.DatasetSettings: "clips",  # first, so that in `FIELDS` the shared names keep their usual meaning
+    TrainingSettings: "training",
     settings.SceneSettings: "scene",
     settings.SizeSettings: "picture",
     DisplaySettings: "picture",
@@ -119,7 +121,8 @@ def from_file(path: Path) -> dict[str, Any]:
             raise UsageError(f"{path}: {key} cannot be {value!r}. Give {_KINDS[expected]}.")
         if name == "denoiser" and ".py:" in value:
             raise UsageError(f"{path}: a settings file may not run code. Give --denoiser {value} yourself.")
-        if name in ("scene", "env", "camera") and Path(value).suffix and os.path.isfile(path.parent / value):  # noqa: PTH113
+        is_path = name in ("scene", "env", "camera", "weights") and Path(value).suffix
+        if is_path and os.path.isfile(path.parent / value):  # noqa: PTH113
             value = str(path.parent / value)
         values[name] = value
     try:
