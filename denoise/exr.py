@@ -17,6 +17,7 @@ from denoise.channels import CHANNELS, STRATUM
 from denoise.errors import UsageError
 from denoise.frame import Frame, View
 from denoise.image import Image
+from denoise.layers import Canvas
 
 FORMAT_VERSION = 1
 HEADER = "hushlight:frame"
@@ -34,6 +35,7 @@ class Picture:
     color: NDArray[np.float32]  # (height, width, 3), or 4 with alpha
     passes: dict[str, NDArray[Any]] = field(default_factory=dict)  # by channel, as `to_numpy` gives them
     header: dict[str, Any] | None = None  # present with passes
+    canvas: Canvas | None = None  # of the file that it was made from
 
 
 def download(image: Image, frame: Frame | None = None) -> Picture:
@@ -74,6 +76,8 @@ def write(path: Path | str, picture: Picture) -> None:
     spec = oiio.ImageSpec(width, height, len(names), oiio.FLOAT)
     spec.channelnames = names
     spec.attribute("compression", "zip:1")
+    if picture.canvas:
+        picture.canvas.describe(spec)
     if picture.header is not None:
         spec.attribute(HEADER, json.dumps(picture.header, default=lambda number: number.item()))
     pixels = np.concatenate(layers, axis=2, dtype=np.float32, casting="unsafe")  # IDs are exact up to 2²⁴
@@ -130,7 +134,7 @@ def _parse(text: str, path: Path | str) -> dict[str, Any]:
                 header[name] = convert(header[name])
             header["missing"] = [str(name) for name in header["missing"]]
             return header
-    except (ValueError, TypeError, KeyError, OverflowError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise UsageError(f"The header of {path} is damaged ({error!r}). Record it again.") from error
     raise UsageError(f"{path} has format version {header['version']}; this release reads {FORMAT_VERSION}.")
 

@@ -1,16 +1,17 @@
 """Frames from other renderers: their layers by name or through a channel map, and plain NumPy arrays."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import OpenImageIO as oiio
 from numpy.typing import NDArray
 
-from denoise import catalog, metrics
+from denoise import catalog, layers, metrics
 from denoise.channels import CHANNELS, SIGNALS
 from denoise.errors import UsageError
 from denoise.frame import Frame
@@ -19,7 +20,6 @@ Arrays: TypeAlias = dict[str, NDArray[np.float32]]
 Source: TypeAlias = tuple[tuple[str, float], ...]  # for each component, a file's channel and a factor
 
 GUIDES = ("albedo", "normal", "depth", "motion")
-MOST_PIXELS, MOST_VALUES = 8192**2, 2**31  # in a file; the second is pixels times channels
 
 LAMP = 8 * metrics.MID_GREY  # exposed radiance; three stops up, where a halo would show
 STEADY = 1.02  # between the pixels of a 2×2 block; path-traced noise is far above this
@@ -54,9 +54,13 @@ _CYCLES_LIGHT = {
 class Layout:
     """Where a file keeps each of our channels, and `alpha`."""
 
-    size: tuple[int, int]
+    canvas: layers.Canvas
     sources: Mapping[str, Source]
     cycles_light: bool = False  # its signals are divided by their colours, and do not add up to the whole
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.canvas.window[2:]
 
 
 class ArrayDenoiser:
@@ -109,7 +113,7 @@ def survey(path: Path, channel_map: Mapping[str, str] | None = None) -> Layout:
     `channel_map` adds to and overrides what is recognised. For each of our names it gives a layer, or the
     file's channels with commas between, each as `name`, `-name` or `name*factor`; or `none`.
     """
-    size, names = _header(path)
+    canvas, names = layers.header(path)
     known = {name.lower(): name for name in names}
     views = sorted(
         {name.rpartition("combined.r")[0] for name in known if name.split(".")[-2:] == ["combined", "r"]}
@@ -133,13 +137,13 @@ def survey(path: Path, channel_map: Mapping[str, str] | None = None) -> Layout:
         )
     if alpha := known.get(f"{sources['noisy'][0][0][:-1].lower()}a", known.get("a")):
         sources |= {} if "alpha" in given else {"alpha": ((alpha, 1.0),)}
-    return Layout(size, sources, cycles_light and set(_CYCLES_LIGHT) <= set(sources))
+    return Layout(canvas, sources, cycles_light and set(_CYCLES_LIGHT) <= set(sources))
 
 
-def check(path: Path, layout: Layout) -> None:
-    """Refuses a file that differs from `layout`, from its header alone."""
-    size, names = _header(path)
-    if size != layout.size:
+def check(path: Path, layout: Layout) -> tuple[layers.Canvas, list[str]]:
+    """A file's header. One that differs from `layout` is refused."""
+    canvas, names = layers.header(path)
+    if (size := canvas.window[2:]) != layout.size:
         raise UsageError(
             "{} is {}x{}, but the first frame is {}x{}. Give frames of one size.".format(
                 path, *size, *layout.size
@@ -149,29 +153,21 @@ def check(path: Path, layout: Layout) -> None:
         for name, _ in source:
             if name not in names:
                 raise UsageError(f"{path} lacks the channel {name}, which the first frame has for {ours}.")
+    return canvas, names
 
 
 def read(path: Path, layout: Layout, encoded: bool = True) -> Arrays:
     """The channels of `layout`, each (height, width, components), in our conventions.
 
-    The colours of a PNG or JPEG are taken as sRGB, unless they are not `encoded`.
+    The colours of a PNG or an 8-bit file are taken as sRGB, unless they are not `encoded`.
     """
-    check(path, layout)
-    planes: Arrays = {}
-    for source in _parts(path):
-        names, pixels = source.spec().channelnames, source.read_image(oiio.FLOAT)
-        if pixels is None:
-            raise UsageError(f"{path} is damaged: {source.geterror()}")
-        if encoded and source.format_name() in ("png", "jpeg"):
-            color = pixels[..., :3]
-            color[:] = np.where(color < 0.04045, color / 12.92, ((color + 0.055) / 1.055) ** 2.4)
-            color *= pixels[..., 3:] if pixels.shape[2] == 4 else 1
-        planes |= dict(zip(names, np.moveaxis(pixels, 2, 0), strict=True))
+    canvas, names = check(path, layout)
+    pixels, arrays = layers.pixels(path, canvas.window, encoded), {}
     with np.errstate(invalid="ignore", over="ignore"):  # the frame makes what is not finite 0
-        arrays = {
-            ours: np.dstack([planes[name] * np.float32(factor) for name, factor in source])
-            for ours, source in layout.sources.items()
-        }
+        for ours, source in layout.sources.items():
+            arrays[ours] = pixels.take([names.index(name) for name, _ in source], axis=2)
+            if any(factor != 1 for _, factor in source):
+                arrays[ours] *= np.array([factor for _, factor in source], np.float32)
         if "object_id" in arrays:
             arrays["object_id"] = np.nan_to_num(arrays["object_id"]).round().clip(-1, 2**24)
         return _relit(arrays) if layout.cycles_light else arrays
@@ -179,15 +175,15 @@ def read(path: Path, layout: Layout, encoded: bool = True) -> Arrays:
 
 def survey_guide(path: Path, name: str, size: tuple[int, int]) -> Layout:
     """Of a file that holds only albedo or only normals."""
-    found, names = _header(path)
-    if found != size:
+    canvas, names = layers.header(path)
+    if (found := canvas.window[2:]) != size:
         raise UsageError(
             "{} is {}x{}, but the colour is {}x{}. Give {} of the same size.".format(
                 path, *found, *size, name
             )
         )
     known = {one.lower(): one for one in names}
-    return Layout(size, {name: _layer(known, (name, ""), 3) or _mapped(path, known, name, name)})
+    return Layout(canvas, {name: _layer(known, (name, ""), 3) or _mapped(path, known, name, name)})
 
 
 def read_guide(path: Path, name: str, size: tuple[int, int]) -> NDArray[np.float32]:
@@ -207,48 +203,33 @@ def _lamps(exposed: NDArray[np.float32], albedo: Any) -> NDArray[np.bool_]:
     A filter would spread their light into a halo. They are bright, and either free of noise or too black to
     reflect that much; so if the guess is wrong, it leaves no noise behind.
     """
-    brightness = exposed.max(axis=2)
-    bright: NDArray[np.bool_] = brightness > LAMP
+    brightness = _greatest(exposed)
+    bright = brightness > LAMP
     if not bright.any():
         return bright[..., None]
-    from scipy import ndimage  # slow to import, and most callers never get here
-
-    least, most = ndimage.minimum_filter(brightness, 2), ndimage.maximum_filter(brightness, 2)
-    black = np.shape(albedo) == exposed.shape and np.max(albedo, axis=2) < BLACK
-    cores = (least > LAMP) & ((most < STEADY * least) | black)
-    return np.asarray(ndimage.binary_dilation(cores, np.ones((3, 3)), iterations=2, mask=bright))[..., None]
-
-
-def _parts(path: Path) -> Iterator[Any]:
-    """The open file, at each of its parts that has the size of the first."""
-    if not path.is_file():
-        raise UsageError(f"There is no file {path}. Check the name and the folder.")
-    hints = oiio.ImageSpec()
-    hints.attribute("oiio:UnassociatedAlpha", 1)  # sRGB must be decoded before alpha is multiplied in
-    source = oiio.ImageInput.open(str(path), hints)
-    if source is None:
-        raise UsageError(f"{path} cannot be read as an image: {oiio.geterror()}")
-    size, part = (source.spec().width, source.spec().height), 0
-    while source.seek_subimage(part, 0):
-        if (source.spec().width, source.spec().height) == size:
-            yield source
-        part += 1
+    block = _shifted(brightness, [(0, 0), (0, -1), (-1, 0), (-1, -1)])
+    least, most = reduce(np.minimum, block), reduce(np.maximum, block)
+    black = np.shape(albedo) == exposed.shape and _greatest(np.asarray(albedo)) < BLACK
+    lamps = (least > LAMP) & ((most < STEADY * least) | black)
+    for _ in range(2):  # out to the lamp's edge pixels, which are neither steady nor black
+        lamps = bright & reduce(np.logical_or, _shifted(lamps, product((-1, 0, 1), repeat=2)))
+    return np.asarray(lamps[..., None])
 
 
-def _header(path: Path) -> tuple[tuple[int, int], list[str]]:
-    specs = [source.spec() for source in _parts(path)]
-    width, height = specs[0].width, specs[0].height
-    names = [name for spec in specs for name in spec.channelnames]
-    if width * height > MOST_PIXELS or width * height * len(names) > MOST_VALUES:
-        raise UsageError(
-            f"{path} is too large: {width}x{height} with {len(names)} channels. Crop it or drop layers."
-        )
-    return (width, height), names
+def _greatest(colors: NDArray[Any]) -> NDArray[Any]:
+    """Of red, green and blue. Ten times as fast as a reduction over so short an axis."""
+    return np.asarray(reduce(np.maximum, np.moveaxis(colors, 2, 0)))
 
 
-def _layer(known: Mapping[str, str], layers: tuple[str, ...], width: int) -> Source:
-    """The channels of the first of `layers` that is there; none if none is. `known` is by lower-case name."""
-    for layer in layers:
+def _shifted(image: NDArray[Any], offsets: Iterable[tuple[int, ...]]) -> list[NDArray[Any]]:
+    """Each pixel's neighbours at these offsets, of at most one row and one column."""
+    padded, (height, width) = np.pad(image, 1, "edge"), image.shape
+    return [padded[1 + y : 1 + y + height, 1 + x : 1 + x + width] for y, x in offsets]
+
+
+def _layer(known: Mapping[str, str], choices: tuple[str, ...], width: int) -> Source:
+    """The channels of the first layer that is there; none if none is. `known` is by lower-case name."""
+    for layer in choices:
         candidates = [[f"{layer}.{c}" if layer else c for c in letters] for letters in _COMPONENTS[width]]
         for names in ([[layer]] if width == 1 else []) + candidates:
             if all(name in known for name in names):
@@ -307,5 +288,5 @@ def _mapped(path: Path, known: Mapping[str, str], ours: str, text: str) -> Sourc
 
 
 def _offer(known: Mapping[str, str]) -> str:
-    layers = list(dict.fromkeys(name.rpartition(".")[0] or name for name in known.values()))
-    return f"It has {', '.join(layers[:40])}{' and more' * (len(layers) > 40)}."
+    found = list(dict.fromkeys(name.rpartition(".")[0] or name for name in known.values()))
+    return f"It has {', '.join(found[:40])}{' and more' * (len(found) > 40)}."

@@ -185,3 +185,52 @@ def test_a_cycles_sequence_needs_no_options(cycles, hushlight, kind):
     )
     assert gain > 10
     assert metrics.energy_ratio(result[..., :3], clean["noisy"]) == pytest.approx(1, abs=0.04)
+
+
+def part(names, size=(4, 3), corner=(0, 0), name="", **attributes):
+    """The header of a part of an EXR whose display window is 4x3."""
+    spec = oiio.ImageSpec(*size, len(names), oiio.FLOAT)
+    spec.channelnames, (spec.x, spec.y), spec.full_width, spec.full_height = list(names), corner, 4, 3
+    spec.attribute("oiio:subimagename", name)
+    for key, value in attributes.items():
+        spec.attribute(key, f"float[{len(value)}]", value)
+    return spec
+
+
+def save_parts(path, *specs):
+    """Part k holds k + 1 everywhere."""
+    output = oiio.ImageOutput.create(str(path))
+    assert output.open(str(path), specs)
+    for k, spec in enumerate(specs):
+        assert not k or output.open(str(path), spec, "AppendSubimage")
+        assert output.write_image(np.full((spec.height, spec.width, spec.nchannels), k + 1, np.float32))
+    assert output.close()
+    return Path(path)
+
+
+def test_parts_with_the_same_channels_stay_apart(tmp_path):
+    parts = part("RGB", name="main"), part("RGB", name="albedo"), part("XYZ", name="N"), part("Z", name="far")
+    path = save_parts(tmp_path / "parts.exr", *parts)
+    arrays = foreign.read(path, foreign.survey(path))
+    assert {name: values.mean() for name, values in arrays.items()} == dict(
+        noisy=1, albedo=2, normal=3, depth=4
+    )
+
+
+def test_data_windows_are_placed_and_overscan_and_primaries_are_kept(hushlight):
+    for k, corner in enumerate([(0, 0), (2, 1)]):
+        save_parts(f"cropped_{k}.exr", part("RGB", (2, 2), corner))
+    hushlight("denoise", "cropped_#.exr", "--denoiser", "none", "-o", "placed_#.exr")
+    assert exr.read("placed_1.exr").color[..., 0].tolist() == [[0, 0, 0, 0], [0, 0, 1, 1], [0, 0, 1, 1]]
+    aces = (0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767)
+    save_parts("wide.exr", part("RGB", (6, 5), (-1, -1), chromaticities=aces))
+    hushlight("denoise", "wide.exr", "--denoiser", "none", "-o", "clean.exr")
+    spec = oiio.ImageInput.open("clean.exr").spec()
+    assert (spec.x, spec.y, spec.width, spec.full_x, spec.full_width) == (-1, -1, 6, 0, 4)
+    assert spec.getattribute("chromaticities") == pytest.approx(aces)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "bmp", "tga"])
+def test_eight_bit_colour_is_srgb(tmp_path, suffix):
+    PIL.Image.new("RGB", (4, 3), (188, 188, 188)).save(path := tmp_path / f"grey.{suffix}")
+    assert foreign.read(path, foreign.survey(path))["noisy"] == pytest.approx(0.503, abs=0.001)

@@ -100,7 +100,7 @@ COMMANDS = {
                 "help": "Only from A up to but not including B.",
             },
             "--fps": {
-                "dest": "rate",
+                "dest": "frame_rate",
                 "type": float,
                 "default": 60,
                 "metavar": "N",

@@ -27,7 +27,7 @@ def run(
     output_name: str,
     overwrite: bool,
     numbers: str | None,
-    rate: float,
+    frame_rate: float,
     channels: list[str],
     albedo: str | None,
     normal: str | None,
@@ -40,7 +40,7 @@ def run(
         if text
     }
     pattern = files.output_pattern(output_name, ("exr", "png", "mp4"), several=len(inputs) > 1)
-    fps = options.replaced(fps=rate).values["fps"]
+    fps = options.replaced(fps=frame_rate).values["fps"]
     targets = [pattern.path] if pattern.format == "mp4" else [pattern[number] for number in inputs]
     sources = {
         path.resolve() for path in (*inputs.values(), *(g[n] for g in guides.values() for n in inputs))
@@ -75,10 +75,8 @@ def run(
                 console.say(remark)
             image = denoiser(frame)
             if pattern.format == "exr":
-                write(
-                    number,
-                    exr.Picture(image.to_numpy() if alpha is None else np.dstack([image.to_numpy(), alpha])),
-                )
+                color = image.to_numpy() if alpha is None else np.dstack([image.to_numpy(), alpha])
+                write(number, exr.Picture(color, canvas=layout.canvas))
             else:
                 kept = alpha is not None and pattern.format == "png"
                 write(

@@ -82,6 +82,12 @@ def test_every_setting_of_a_command_is_a_flag_in_its_help_and_in_the_manual(name
         assert flag in manual
 
 
+def test_no_other_argument_is_mistaken_for_a_setting():
+    for command in cli.COMMANDS.values():
+        names = {form.get("dest", flags.split()[-1].lstrip("-")) for flags, form in command.arguments.items()}
+        assert not names & set(options.FIELDS)
+
+
 def test_flags_override_the_settings_file_which_overrides_the_command(tmp_path):
     (tmp_path / "room.obj").touch()
     config = tmp_path / "settings.toml"
