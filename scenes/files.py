@@ -69,6 +69,11 @@ def _namesake(folder: Path, name: str) -> Path | None:
     return None
 
 
+def text_of(data: bytes) -> str:
+    """UTF-8, with accents in one form. Other bytes are spelled out, so that names stay distinct."""
+    return unicodedata.normalize("NFC", data.decode("utf-8-sig", "backslashreplace"))
+
+
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 

@@ -23,7 +23,7 @@ RADIANCE_SUFFIXES = (".hdr", ".exr")
 
 
 def load(name_or_path: str | os.PathLike[str]) -> Scene:
-    """A built-in scene, `random:<seed>`, or a glTF, GLB or OBJ file. A file with no light gets the sky."""
+    """A built-in scene, `random:<seed>`, or a glTF, GLB or OBJ file. A file with no lamp gets the sky."""
     if isinstance(name_or_path, str) and name_or_path in BUILTIN:
         return BUILTIN[name_or_path]()
     if isinstance(name_or_path, str) and name_or_path.startswith(PREFIX) and not Path(name_or_path).suffix:
@@ -41,7 +41,8 @@ def load(name_or_path: str | os.PathLike[str]) -> Scene:
         if _are_independent(scene.animations):
             scene.select_animation("all")
         scene.pose()  # What only shows in a pose is refused here, with the file's name.
-    if not _has_light(scene):
+    # A glTF colour is at most 1 unless it is given a strength. OBJ has no other way to make a lamp.
+    if not _has_lamp(scene, faintest=0 if path.suffix.lower() == ".obj" else 1):
         scene.environment = sky()
     return scene
 
@@ -68,9 +69,11 @@ def load_environment(spec: str | os.PathLike[str]) -> Environment | None:
         )
 
 
-def _has_light(scene: Scene) -> bool:
-    lights = (node.light for node in scene.nodes if node.light)
-    materials = (mesh.material for node in scene.nodes for mesh in node.meshes)
-    return any(light.intensity and any(light.color) for light in lights) or any(
-        any(m.emission) for m in materials
-    )
+def _has_lamp(scene: Scene, faintest: float) -> bool:
+    """A file without a camera may be a model, on which a textured or faint glow is only a detail."""
+    if any(node.light and node.light.intensity and any(node.light.color) for node in scene.nodes):
+        return True
+    materials = {mesh.material for node in scene.nodes for mesh in node.meshes}
+    if scene.cameras:
+        return any(any(material.emission) for material in materials)
+    return any(max(material.emission) > faintest and not material.emission_texture for material in materials)

@@ -99,6 +99,8 @@ class Document:
             )
         if str(version).partition(".")[0] != "2":
             raise SceneError(f"this is glTF {version!s:.20}; export the scene as glTF 2.0")
+        if (least := self.root.child("asset").text("minVersion", "2.0")) != "2.0":
+            raise SceneError(f"it needs a reader of glTF {least:.20}; export the scene as glTF 2.0")
 
     def _check_extensions(self) -> None:
         required, used = (

@@ -26,22 +26,24 @@ class Materials:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._made: dict[Entry, Material] = {}
+        self._made: dict[tuple[Entry, bool], Material] = {}  # by entry, and whether it emits its colour
 
     def of(self, primitive: Entry) -> Material:
         given = "material" in primitive
         entry = primitive.follow("material", self._document["materials"]) if given else DEFAULT_MATERIAL
-        if entry not in self._made:
-            factors = _factors(entry)
+        # Vertex colours do not tint emission, so an unlit scan that has them is lit instead.
+        key = entry, _is_unlit(entry) and "COLOR_0" not in primitive.child("attributes")
+        if key not in self._made:
+            factors = _factors(*key)
             with within(entry.place):
-                self._made[entry] = Material(**factors)
-        return self._made[entry]
+                self._made[key] = Material(**factors)
+        return self._made[key]
 
     def attach_textures(self) -> None:
         uses = [
             (material, slot, reference, self._image_of(reference))
-            for entry, material in self._made.items()
-            for slot, reference in _texture_references(entry).items()
+            for key, material in self._made.items()
+            for slot, reference in _texture_references(*key).items()
             if reference
         ]
         sources = list(dict.fromkeys(source for *_, source in uses if source))
@@ -96,7 +98,7 @@ def _is_unlit(material: Entry) -> bool:
     return "KHR_materials_unlit" in material.child("extensions")
 
 
-def _factors(material: Entry) -> dict[str, Any]:
+def _factors(material: Entry, glows: bool) -> dict[str, Any]:
     core = material.child("pbrMetallicRoughness")
     *base_color, alpha = _unit(core.numbers("baseColorFactor", (1, 1, 1, 1)))
     common = {
@@ -107,7 +109,8 @@ def _factors(material: Entry) -> dict[str, Any]:
         "double_sided": material.typed("doubleSided", bool, False),
     }
     if _is_unlit(material):
-        return common | {"base_color": (0, 0, 0), "specular": 0, "roughness": 1, "emission": base_color}
+        colors = {"base_color": (0, 0, 0), "emission": base_color} if glows else {"base_color": base_color}
+        return common | colors | {"specular": 0, "roughness": 1}
     strength, specular, ior, transmission, volume, clearcoat = (
         material.extension(f"KHR_materials_{name}")
         for name in ("emissive_strength", "specular", "ior", "transmission", "volume", "clearcoat")
@@ -132,11 +135,13 @@ def _factors(material: Entry) -> dict[str, Any]:
     }
 
 
-def _texture_references(material: Entry) -> dict[str, Entry]:
+def _texture_references(material: Entry, glows: bool) -> dict[str, Entry]:
     """By the field of `Material` that each fills. Occlusion is not among them: the tracer finds its own."""
     core = material.child("pbrMetallicRoughness")
     if _is_unlit(material):
-        return dict.fromkeys(("base_color_texture", "emission_texture"), core.child("baseColorTexture"))
+        return dict.fromkeys(
+            ("base_color_texture", "emission_texture")[: 1 + glows], core.child("baseColorTexture")
+        )
     specular, transmission, clearcoat = (
         material.extension(f"KHR_materials_{name}") for name in ("specular", "transmission", "clearcoat")
     )

@@ -71,7 +71,7 @@ class Definition:
 
 
 def read_mtl(path: Path) -> dict[str, Definition]:
-    text = files.read(path).decode("utf-8-sig", errors="replace")
+    text = files.text_of(files.read(path))
     if "\0" in text.rstrip("\0"):
         raise SceneError("this is not UTF-8 text; save it as UTF-8")
     definitions: dict[str, Definition] = {}

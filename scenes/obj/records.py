@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scenes import limits
+from scenes import files, limits
 from scenes.checks import Floats, Integers
 from scenes.errors import SceneError
 
@@ -160,7 +160,7 @@ class _Parser:
         self._add(b"vn", normals.table(3, 3, 0))
         for match in NAMED_STATEMENT.finditer(block):
             line = self._lines + 1 + breaks.searchsorted(match.start())
-            keyword, argument = (part.decode(errors="replace").strip() for part in match.groups(b""))
+            keyword, argument = (files.text_of(part).strip() for part in match.groups(b""))
             self._statements.append(
                 Statement(self._faces + int(faces.numbers.searchsorted(line)), keyword, argument)
             )

@@ -291,3 +291,29 @@ def test_what_cannot_be_rendered_gives_one_warning_each(gltf):
         assert "scene.gltf" in str(warning.message)
         assert cause in str(warning.message)
     assert (material.normal_texture, material.emission) == (None, (0, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("strength", "textured", "camera", "gets_sky"),
+    [(1, False, False, True), (9, True, False, True), (9, False, False, False), (1, True, True, False)],
+)
+def test_a_glowing_detail_does_not_take_the_sky_away(gltf, strength, textured, camera, gets_sky):
+    glow = {"extensions": {"KHR_materials_emissive_strength": {"emissiveStrength": strength}}}
+    if textured:
+        glow["emissiveTexture"] = {"index": gltf.texture([[(255, 0, 0)]])}
+    gltf.add("nodes", mesh=gltf.mesh(material=gltf.add("materials", emissiveFactor=[1, 1, 1], **glow)))
+    if camera:
+        gltf.add("nodes", camera=gltf.add("cameras", type="perspective", perspective={"yfov": 1}))
+    assert bool(gltf.load().environment) == gets_sky
+
+
+def test_an_unlit_scan_keeps_its_vertex_colours(gltf):
+    unlit = gltf.add("materials", extensions={"KHR_materials_unlit": {}})
+    material = gltf.load_mesh({"COLOR_0": gltf.accessor([(1, 0, 0)] * 3)}, material=unlit).material
+    assert (material.base_color, material.emission, material.metallic) == ((1, 1, 1), (0, 0, 0), 0)
+
+
+def test_a_file_that_needs_a_later_reader_is_refused(gltf):
+    gltf.json["asset"] = {"version": "2.1", "minVersion": "2.1"}
+    with pytest.raises(scenes.SceneError, match=r"2\.1"):
+        gltf.load_mesh()

@@ -266,3 +266,15 @@ def test_mistyped_files_give_a_finite_scene_or_a_message(load):
                 mistyped(OBJ), mistyped(MTL + "Ns 10\nillum 7\nbump -bm 2 -s 1 2 maps/wall é.png")
             ):
                 assert np.isfinite(areas(mesh)).all()
+
+
+@pytest.mark.parametrize(
+    ("used", "defined"),
+    [([name.encode("gbk") for name in "红蓝"],) * 2, (["\u00e9".encode(), b"e"], ["e\u0301".encode(), b"e"])],
+)
+def test_materials_are_told_apart_in_any_encoding(tmp_path, used, defined):
+    faces = b"".join(b"usemtl %s\nf 1 2 3\n" % name for name in used)
+    (tmp_path / "a.obj").write_bytes(b"mtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\n" + faces)
+    (tmp_path / "a.mtl").write_bytes(b"newmtl %s\nKd 1 0 0\nnewmtl %s\nKd 0 0 1\n" % tuple(defined))
+    nodes = scenes.load(tmp_path / "a.obj").nodes
+    assert [node.meshes[0].material.base_color for node in nodes] == [(1, 0, 0), (0, 0, 1)]
