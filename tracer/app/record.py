@@ -110,7 +110,7 @@ def _panels(
     panels = []
     for variant, own in zip(variants, denoisers, strict=True):
         denoiser = Matte(own, staging.create_denoiser(variant)) if matted else own
-        traced = variant[TraceSettings], any(name.startswith("first_hit") for name in denoiser.requires)
+        traced = variant[TraceSettings], traits.reads_first_hit(denoiser)
         if traced not in renderers:
             renderers[traced] = staging.create_renderer(shot, variant, denoiser)
         renderers[traced].gradient |= passes or "gradient" in denoiser.requires

@@ -10,6 +10,10 @@ def has_history(denoiser: Denoiser) -> bool:
     return not built_in or denoiser.name == "accumulate" or "motion" in denoiser.requires
 
 
+def reads_first_hit(denoiser: Denoiser) -> bool:
+    return any(name.startswith("first_hit") for name in denoiser.requires)
+
+
 def heeds(denoiser: Denoiser, setting: str) -> bool:
     """Whether a field of `DenoiserSettings` can change its result."""
     if isinstance(denoiser, Custom) or denoiser.name in ("none", "accumulate"):

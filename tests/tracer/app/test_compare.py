@@ -15,6 +15,7 @@ import scenes
 from denoise import ghosting, metrics
 from tracer import Renderer
 from tracer.app.compare.references import References
+from tracer.app.compare.report import verdict
 
 pytestmark = pytest.mark.whole_frames
 
@@ -53,7 +54,18 @@ def test_the_ghosting_scores_tell_the_kinds_apart(hushlight, scene, detuned, kin
     rises = {one: spoilt[one] - tuned[one] for one in ghosting.CURES}
     assert rises[kind] > 2 * max(rise for one, rise in rises.items() if one != kind)
     assert (spoilt["dominant"], spoilt["cure"]) == (kind, ghosting.CURES[kind])
-    assert raw["stale_history"] < 0.1
+    assert raw["stale_history"] < 0.1 and raw["cure"] is None
+
+
+def test_the_verdict_keeps_to_the_budget():
+    def row(name, milliseconds, *points):
+        curve = [dict(zip(("stability", "psnr", "temporal_psnr", "lag"), one, strict=True)) for one in points]
+        return {"denoiser": name, "frame_ms": milliseconds, "fits_budget": milliseconds < 8, "curve": curve}
+
+    rows = [row("slow", 9, (0.8, 40, 50, 1)), row("quick", 5, (0, 31, 33, 1), (1, 29, 38, 6))]
+    closest, steadiest = verdict(rows, 8)
+    assert "quick at stability 0," in closest and "quick at stability 1," in steadiest
+    assert verdict(rows[:1], 8)[0].startswith("Nothing fits 8 ms; slow takes 9.0")
 
 
 def test_scores_are_those_of_the_python_api_on_the_same_samples(hushlight):
@@ -69,7 +81,8 @@ def test_scores_are_those_of_the_python_api_on_the_same_samples(hushlight):
         "--denoisers",
         *variants,
     )
-    assert NAME in hushlight("compare", *arguments, "-o", "report").out
+    printed = hushlight("compare", *arguments, "-o", "report").out
+    assert NAME in printed and "Closest within 1e+06 ms: svgf at stability" in printed
     report = results()
     raw, more, svgf = report["scenes"][0]["results"]
 

@@ -32,7 +32,7 @@ def as_csv(results: Results) -> str:
 
 def as_page(results: Results) -> str:
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "page"), autoescape=True)
-    return pages.get_template("index.html").render(**results, measures=MEASURES, best=_best)
+    return pages.get_template("index.html").render(**results, measures=MEASURES, best=_best, verdict=verdict)
 
 
 WRITERS = {"metrics.json": as_json, "metrics.csv": as_csv, "index.html": as_page}
@@ -55,7 +55,29 @@ def print_tables(results: Results) -> None:
                     f"{row['denoiser']}: {kind.replace('_', ' ')} of {row[kind]:.1f} levels. {row['cure']}"
                 )
             )
-        print()
+        print(*map(console.plain, verdict(scene["results"], budget)), sep="\n", end="\n\n")
+
+
+def verdict(rows: list[dict[str, Any]], budget: float | None) -> list[str]:
+    """Sentences that name the best of a scene's entries, at any stability that was tried."""
+    fitting = [row for row in rows if row["fits_budget"] is not False]
+    if not fitting:
+        fastest = min(rows, key=lambda row: row["frame_ms"])
+        return [
+            f"Nothing fits {budget:g} ms; {fastest['denoiser']} takes {fastest['frame_ms']:.1f}. "
+            "Try a smaller --size, or variants with spp=0.5 or quality=fast."
+        ]
+    within, sentences = "" if budget is None else f" within {budget:g} ms", []
+    for title, name in (("Closest", "psnr"), ("Steadiest", "temporal_psnr")):
+        row, point = max(
+            ((row, point) for row in fitting for point in row["curve"]), key=lambda one: one[1][name]
+        )
+        setting = f" at stability {point['stability']:g}" * (len(row["curve"]) > 1)
+        sentences.append(
+            f"{title}{within}: {row['denoiser']}{setting}, with a PSNR of {point['psnr']:.1f} dB, "
+            f"a temporal PSNR of {point['temporal_psnr']:.1f} dB and a lag of {point['lag']:.1f} frames."
+        )
+    return sentences
 
 
 def _best(rows: list[dict[str, Any]], name: str) -> float:

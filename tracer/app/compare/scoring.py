@@ -63,17 +63,14 @@ class Score:
         """A frame's output for two seeds; the first is scored. A `picture` joins the report's clip."""
         image, references = outputs[0], instant.references
         self._tally.add(outputs, instant)
-        found = {}
+        found = {"psnr": metrics.psnr(image, *references)}
         if self._before:
             pairs = zip(self._before[1], references, strict=True)
             found["temporal_psnr"] = metrics.temporal_psnr((self._before[0], image), *pairs)
         self._before = image, references
         if not self.brief:
             found["flip"], error_map = perceptual.flip_map(image, *references)
-            found["psnr"], found["ssim"] = (
-                metrics.psnr(image, *references),
-                perceptual.ssim(image, *references),
-            )
+            found["ssim"] = perceptual.ssim(image, *references)
             found["relative_squared_error"] = metrics.relative_squared_error(image, *references)
             found["energy_ratio"] = _energy_ratio(image, instant, emission)
             if picture is not None:

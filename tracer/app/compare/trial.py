@@ -1,21 +1,23 @@
 """Runs every denoiser over one scene's clip, on the same samples."""
 
+import itertools
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
 from denoise import device, ghosting, hardware
 from denoise.catalog import DenoiserSettings
-from denoise.denoiser import Denoiser
 from denoise.frame import Frame
 from denoise.image import Image
+from denoise.metrics import Colors
 from tracer.app import console, staging, traits
 from tracer.app.compare.references import References
 from tracer.app.compare.scoring import Score, embedded
+from tracer.app.encoding import Rgba
 from tracer.app.options import Options
 from tracer.app.settings import ClipSettings, CompareSettings
 from tracer.settings import TraceSettings
@@ -37,6 +39,7 @@ class Entry:
 
     def __post_init__(self) -> None:
         self.denoisers = [staging.create_denoiser(self.options) for _ in range(2)]
+        self.reads_gradient = "gradient" in self.denoisers[0].requires
 
 
 class _Batch:
@@ -46,13 +49,15 @@ class _Batch:
         self.shot, self.entries, self.twin = shot, entries, twin
         options = entries[0].options
         options = options.replaced(seed=options[TraceSettings].seed ^ OTHER_SEED * twin)
-        self.renderer = staging.create_renderer(shot, options, entries[0].denoisers[twin])
+        denoisers = [entry.denoisers[twin] for entry in entries]
+        self.renderer = staging.create_renderer(shot, options, max(denoisers, key=traits.reads_first_hit))
+        self.renderer.denoiser, self.renderer.gradient = (
+            "none",
+            any(entry.reads_gradient for entry in entries),
+        )
 
     def trace(self, clip: ClipSettings, number: int, cut: bool) -> Frame:
         return self.renderer.trace(*staging.instant(self.shot, clip, number), cut=cut, index=number)
-
-    def denoisers(self) -> Iterator[tuple[Entry, Denoiser]]:
-        return ((entry, entry.denoisers[self.twin]) for entry in self.entries)
 
 
 class Trial:
@@ -72,11 +77,12 @@ class Trial:
                 ]
         groups = defaultdict(list)
         for entry in (one for main in self.entries for one in (main, *main.curve)):
-            groups[entry.options[TraceSettings], "gradient" in entry.denoisers[0].requires].append(entry)
+            groups[entry.options[TraceSettings]].append(entry)
         self._batches = [_Batch(shot, entries, twin) for twin in range(2) for entries in groups.values()]
         # The reference depends on neither the denoisers' sample count nor their seed.
         self._renderer = staging.create_renderer(shot, options.replaced(spp=1.0, seed=0), "none")
         self._truth, self._pictures = ghosting.Truth(), list[str]()
+        self._scoring: list[Future[None]] = []
 
     def run(self) -> dict[str, Any]:
         """The scene's part of metrics.json, and under `clips` the report's pictures."""
@@ -84,17 +90,19 @@ class Trial:
         played = staging.with_warmup(numbers, self.clip.warmup)
         self._display = staging.metered_display(self._renderer, self.shot, self.options)
         with (
-            ThreadPoolExecutor(hardware.cores()) as pool,
+            ThreadPoolExecutor(1) as self._truth_thread,
+            ThreadPoolExecutor(hardware.cores()) as self._scorers,
             console.progress_bar(self.shot.scene.name, len(numbers)) as advance,
         ):
             for number in played:
                 images: dict[Entry, list[Image]] = defaultdict(list)
                 for batch in self._batches:
                     frame = batch.trace(self.clip, number, cut=number == played[0])
-                    for entry, denoiser in batch.denoisers():
-                        images[entry].append(denoiser(frame))
+                    for entry in batch.entries:
+                        images[entry].append(entry.denoisers[batch.twin](frame))
                 if number in numbers:
-                    self._score(number, images, pool, advance)
+                    self._score(number, images, advance)
+            self._finish_scoring()
         times = self._timed(played[-TIMED_FRAMES:])
         return {
             "scene": self.shot.scene.name,
@@ -107,13 +115,8 @@ class Trial:
             },
         }
 
-    def _score(
-        self,
-        number: int,
-        images: dict[Entry, list[Image]],
-        pool: ThreadPoolExecutor,
-        advance: Callable[[float], None],
-    ) -> None:
+    def _score(self, number: int, images: dict[Entry, list[Image]], advance: Callable[[float], None]) -> None:
+        """Three frames are under way at once: one's reference, one's truth, and one's scores."""
         done, spp = number - self.clip.numbers.start, self.references.spp
         moment, camera = staging.instant(self.shot, self.clip, number)
         *halves, emission = self.references.get(
@@ -124,31 +127,38 @@ class Trial:
         )
         frame = self._batches[0].renderer.frame
         guides = {name: frame[name].to_numpy() for name in ("motion", "depth", "previous_depth", "object_id")}
-        instant = self._truth(halves, **guides)
+        instant = self._truth_thread.submit(self._truth, halves, **guides)
         shown = len(self._pictures) * frame.size[0] * frame.size[1] < CLIP_PIXELS
         if shown:
             self._pictures.append(
                 embedded(self._display(Image.from_numpy((halves[0] + halves[1]) / 2)).to_numpy())
             )
-        jobs = []
+
+        def score(entry: Entry, outputs: list[Colors], picture: Rgba | None) -> None:
+            entry.score.add(outputs, instant.result(), emission, picture)
+
+        self._finish_scoring()
         for entry, pair in images.items():
             picture = self._display(pair[0]).to_numpy() if shown and not entry.score.brief else None
-            jobs.append(
-                pool.submit(entry.score.add, [one.to_numpy() for one in pair], instant, emission, picture)
+            self._scoring.append(
+                self._scorers.submit(score, entry, [one.to_numpy() for one in pair], picture)
             )
-        for job in jobs:
-            job.result()
         advance(done + 1)
+
+    def _finish_scoring(self) -> None:
+        while self._scoring:
+            self._scoring.pop().result()
 
     def _timed(self, numbers: list[int]) -> dict[Entry, dict[str, float]]:
         """Medians from a pass of their own, in which no scoring competes for the machine."""
         times: dict[Entry, list[tuple[float, float]]] = defaultdict(list)
-        for batch in (batch for batch in self._batches if not batch.twin):
-            for number in numbers:
+        for batch, gradient in itertools.product(self._batches, (False, True)):
+            entries = [one for one in batch.entries if one in self.entries and one.reads_gradient == gradient]
+            batch.renderer.gradient = gradient  # so that only those who read it pay for it
+            for number in numbers if entries and not batch.twin else ():
                 tracing = _milliseconds(batch.trace, self.clip, number, number == numbers[0])
-                for entry, denoiser in batch.denoisers():
-                    if not entry.score.brief:
-                        times[entry].append((tracing, _milliseconds(denoiser, batch.renderer.frame)))
+                for entry in entries:
+                    times[entry].append((tracing, _milliseconds(entry.denoisers[0], batch.renderer.frame)))
         medians = {
             entry: [median(column) for column in zip(*rows[1:], strict=True)] for entry, rows in times.items()
         }
@@ -161,8 +171,7 @@ class Trial:
         points = [
             {
                 "stability": one.options[DenoiserSettings].stability,
-                "lag": found["lag"],
-                "temporal_psnr": found["temporal_psnr"],
+                **{name: found[name] for name in ("lag", "psnr", "temporal_psnr")},
             }
             for one in (entry, *entry.curve)
             for found in [one.score.summary()]
@@ -170,6 +179,7 @@ class Trial:
         return {
             "denoiser": entry.label,
             **entry.score.summary(),
+            **({} if traits.has_history(entry.denoisers[0]) else {"dominant": None, "cure": None}),
             **times,
             "fits_budget": None if budget is None else times["frame_ms"] <= budget,
             "per_frame": dict(entry.score.per_frame),
