@@ -15,11 +15,10 @@ from tracer.app.encoding import Rgba
 from tracer.app.options import Options
 from tracer.app.settings import ViewerSettings
 from tracer.app.viewer import capture
-from tracer.app.viewer.pacing import Pacer, render_size
+from tracer.app.viewer.pacing import LEAST_HEIGHT, Pacer, render_size
 from tracer.app.viewer.session import Session, is_own
 from tracer.app.viewer.window import Window
 
-CPU_START_HEIGHT = 180  # pixels
 PROGRESS_EVERY = 1.0  # seconds; drawing the window takes longer than loading a cached kernel
 LONGEST_STEP = 0.25  # seconds: after a stall, the scene and the camera go on from where they were
 IDLE_SECONDS = 1.5  # without input before a denoiser is compiled ahead of need
@@ -36,7 +35,7 @@ class Application:
         self.window, self._options = window, options
         on_cpu = device.running().kind in ("processor", "software")
         self._default_fps = 12.0 if on_cpu else 60.0
-        self.pacer = Pacer(min(1.0, CPU_START_HEIGHT / window.pixels[1]) if on_cpu else 1.0)
+        self.pacer = Pacer(min(1.0, LEAST_HEIGHT / window.pixels[1]) if on_cpu else 1.0)
         self.capture: capture.Capture | None = None
         self.show_panels, self.show_keys, self.show_magnifier = True, False, False
         self.frame_seconds = self.render_seconds = 0.0
@@ -62,19 +61,19 @@ class Application:
         compiler.observers.append(self._compiling)
         try:
             self.session = Session(shot, self._options)
-            self._first_picture()
+            start, rendering = time.perf_counter(), self._first_picture()
             self._uncompiled = [name for name in AHEAD if name != self.session.denoiser.name]
-            while self.window.is_open():
-                self._doing, self._kernels = "Getting ready", 0
-                start = time.perf_counter()
-                rendering = self._render()
+            while self.window.is_open():  # events are taken after rendering, so they act a frame sooner
                 title = f"{self.session.scene.name} - {self.session.denoiser.name} - Hushlight"
                 self.window.set_title(console.plain(title))
                 with self.window.frame():
                     draw(self._step)
                 if not self._kernels:
                     self._keep_pace(start, rendering)
+                self._kernels = 0
                 self._work()
+                self._doing, self._kernels = "Getting ready", 0
+                start, rendering = time.perf_counter(), self._render()
         finally:
             compiler.observers.remove(self._compiling)
             if self.capture:
@@ -198,11 +197,12 @@ class Application:
             self.window.waiting(console.plain(self._doing), detail)
             self._waiting_shown = time.monotonic()
 
-    def _first_picture(self) -> None:
-        self._render()
+    def _first_picture(self) -> float:
+        seconds = self._render()
         self.last_input = time.monotonic()
         if hint := staging.black_hint(self.picture, self.session.options):
             self.tell(hint)
+        return seconds
 
     def _replace_session(self, name: str) -> None:
         kept = {key: value for key, value in self.session.options.values.items() if key not in PER_SCENE}

@@ -35,13 +35,14 @@ class Menus:
                 menu()
                 imgui.end_menu()
         self.application.show_keys ^= _entry("Keys (F1)")
-        self._status()
+        if self.application.frame_seconds:
+            self._status()
         imgui.end_main_menu_bar()
 
     def _status(self) -> None:
         """From right to left, for as long as there is room."""
         application, session = self.application, self.application.session
-        fps, saved = 1 / (application.frame_seconds or 1), session.savings.items()
+        fps, saved = 1 / application.frame_seconds, session.savings.items()
         parts = [
             (f"{fps:.1f} fps" if fps < 20 else f"{fps:.0f} fps", (1, 1, 1), "Frames shown each second."),
             (f"{1e3 * application.render_seconds:.1f} ms", DIM, "From the scene's update to the picture."),
