@@ -13,11 +13,11 @@ import numpy as np
 import OpenImageIO as oiio
 from numpy.typing import NDArray
 
+from denoise import layers
 from denoise.channels import CHANNELS, STRATUM
 from denoise.errors import UsageError
 from denoise.frame import Frame, View
 from denoise.image import Image
-from denoise.layers import Canvas
 
 FORMAT_VERSION = 1
 HEADER = "hushlight:frame"
@@ -35,7 +35,7 @@ class Picture:
     color: NDArray[np.float32]  # (height, width, 3), or 4 with alpha
     passes: dict[str, NDArray[Any]] = field(default_factory=dict)  # by channel, as `to_numpy` gives them
     header: dict[str, Any] | None = None  # present with passes
-    canvas: Canvas | None = None  # of the file that it was made from
+    canvas: layers.Canvas | None = None  # of the file that it was made from
 
 
 def download(image: Image, frame: Frame | None = None) -> Picture:
@@ -67,12 +67,12 @@ def upload(picture: Picture, frame: Frame | None = None) -> Frame:
 def write(path: Path | str, picture: Picture) -> None:
     """Writes 32-bit channels, losslessly, straight to `path`, whatever its suffix. Raises `OSError`."""
     height, width, count = picture.color.shape
-    names, layers = list("RGBA"[:count]), [picture.color]
+    names, planes = list("RGBA"[:count]), [picture.color]
     for name, values in picture.passes.items():
         if name == "gradient":
             values = values.repeat(STRATUM, 0).repeat(STRATUM, 1)[:height, :width]
         names += _names(name)
-        layers.append(values.reshape(height, width, -1))
+        planes.append(values.reshape(height, width, -1))
     spec = oiio.ImageSpec(width, height, len(names), oiio.FLOAT)
     spec.channelnames = names
     spec.attribute("compression", "zip:1")
@@ -80,7 +80,7 @@ def write(path: Path | str, picture: Picture) -> None:
         picture.canvas.describe(spec)
     if picture.header is not None:
         spec.attribute(HEADER, json.dumps(picture.header, default=lambda number: number.item()))
-    pixels = np.concatenate(layers, axis=2, dtype=np.float32, casting="unsafe")  # IDs are exact up to 2²⁴
+    pixels = np.concatenate(planes, axis=2, dtype=np.float32, casting="unsafe")  # IDs are exact up to 2²⁴
     output: Any = oiio.ImageOutput.create("openexr")
     if not (output.open(str(path), spec) and output.write_image(pixels) and output.close()):
         raise OSError(f"{path} cannot be written: {output.geterror()}")
@@ -88,16 +88,16 @@ def write(path: Path | str, picture: Picture) -> None:
 
 def has_frame(path: Path | str) -> bool:
     """Whether a file was written with its passes by `write`."""
-    return bool(_open(path).spec().get_string_attribute(HEADER))
+    return bool(_frame_text(layers.opened(Path(path)), Path(path)))
 
 
 def read(path: Path | str) -> Picture:
     """A file that `write` made."""
-    source = _open(path)
-    spec, pixels = source.spec(), source.read_image(oiio.FLOAT)
-    if pixels is None:
-        raise UsageError(f"{path} is damaged: {source.geterror()}")
-    present = list(spec.channelnames)
+    path = Path(path)
+    _, present = layers.header(path)
+    source = layers.opened(path)
+    pixels = layers.decoded(source, path)
+    del present[pixels.shape[2] :]  # of other parts
 
     def layer(names: list[str]) -> NDArray[Any]:
         if absent := [name for name in names if name not in present]:
@@ -106,7 +106,7 @@ def read(path: Path | str) -> Picture:
         return values[..., 0] if len(names) == 1 else values
 
     picture = Picture(layer(list("RGBA" if "A" in present else "RGB")))
-    if text := spec.get_string_attribute(HEADER):
+    if text := _frame_text(source, path):
         picture.header = _parse(text, path)
         for name, channel in CHANNELS.items():
             if not name.startswith("first_hit.") or _names("first_hit.depth")[0] in present:
@@ -117,11 +117,9 @@ def read(path: Path | str) -> Picture:
     return picture
 
 
-def _open(path: Path | str) -> Any:
-    source = oiio.ImageInput.open(str(path))
-    if source is None:
-        raise UsageError(f"{path} cannot be read as an image: {oiio.geterror()}")
-    return source
+def _frame_text(source: Any, path: Path) -> str:
+    with layers.damage_reported(path):
+        return str(source.spec().get_string_attribute(HEADER))
 
 
 def _parse(text: str, path: Path | str) -> dict[str, Any]:

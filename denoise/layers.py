@@ -1,6 +1,7 @@
 """The channels of another program's image file, from all of its parts, on one grid of pixels."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,15 +35,44 @@ class Canvas:
             spec.attribute("chromaticities", "float[8]", self.chromaticities)
 
 
+@contextmanager
+def damage_reported(path: Path) -> Iterator[None]:
+    """OpenImageIO cannot hand over a name, or a message that quotes one, unless it is UTF-8."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise UsageError(
+            f"{path} is damaged: its header has text that is not UTF-8. Save it again."
+        ) from None
+
+
+def opened(path: Path) -> Any:
+    """OpenImageIO's reader for a file."""
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}. Check the name and the folder.")
+    hints = oiio.ImageSpec()
+    hints.attribute("oiio:UnassociatedAlpha", 1)  # sRGB must be decoded before alpha is multiplied in
+    source = oiio.ImageInput.open(str(path), hints)
+    if source is None:
+        with damage_reported(path):
+            raise UsageError(f"{path} cannot be read as an image: {oiio.geterror()}")
+    return source
+
+
+def decoded(source: Any, path: Path) -> NDArray[np.float32]:
+    """(height, width, channels) of the part that a reader is at."""
+    values: NDArray[np.float32] | None = source.read_image(oiio.FLOAT)
+    if values is None:
+        with damage_reported(path):
+            raise UsageError(f"{path} is damaged: {source.geterror()}")
+    return values
+
+
 def header(path: Path) -> tuple[Canvas, list[str]]:
-    """With the names of the channels. A part whose layer is taken becomes a layer of its own name."""
-    specs, names = [source.spec() for source in _parts(path)], list[str]()
-    for number, spec in enumerate(specs):
-        layer = spec.get_string_attribute("oiio:subimagename") or f"part{number}"
-        layers = {name.rpartition(".")[0] for name in names}
-        taken = any(name.rpartition(".")[0] in layers for name in spec.channelnames)
-        apart = taken and spec.channelnames not in (("A",), ("Z",))  # these complete the colour's layer
-        names += [f"{layer}.{name}" if apart or name in names else name for name in spec.channelnames]
+    """With the names of the channels."""
+    with damage_reported(path):
+        specs = [source.spec() for source in _parts(path)]
+        names = _names(specs)
     first = specs[0]
     display = _display(first)
     windows = np.array([display, *((spec.x, spec.y, spec.width, spec.height) for spec in specs)])
@@ -63,9 +93,7 @@ def pixels(path: Path, window: Window, encoded: bool) -> NDArray[np.float32]:
     """
     parts = []
     for source in _parts(path):
-        spec, values = source.spec(), source.read_image(oiio.FLOAT)
-        if values is None:
-            raise UsageError(f"{path} is damaged: {source.geterror()}")
+        spec, values = source.spec(), decoded(source, path)
         if encoded and (source.format_name() == "png" or spec.format == oiio.UINT8):
             color = values[..., :3]
             color[:] = np.where(color < 0.04045, color / 12.92, ((color + 0.055) / 1.055) ** 2.4)
@@ -76,19 +104,25 @@ def pixels(path: Path, window: Window, encoded: bool) -> NDArray[np.float32]:
     return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2))
 
 
+def _names(specs: list[Any]) -> list[str]:
+    """A part whose layer is taken becomes a layer of its own name."""
+    names: list[str] = []
+    for number, spec in enumerate(specs):
+        part = spec.get_string_attribute("oiio:subimagename") or f"part{number}"
+        layers = {name.rpartition(".")[0] for name in names}
+        taken = any(name.rpartition(".")[0] in layers for name in spec.channelnames)
+        apart = taken and spec.channelnames not in (("A",), ("Z",))  # these complete the colour's layer
+        names += [f"{part}.{name}" if apart or name in names else name for name in spec.channelnames]
+    return names
+
+
 def _display(spec: Any) -> Window:
     return spec.full_x, spec.full_y, spec.full_width, spec.full_height
 
 
 def _parts(path: Path) -> Iterator[Any]:
     """The open file, at each of its parts that is flat and shows the same picture as the first."""
-    if not path.is_file():
-        raise UsageError(f"There is no file {path}. Check the name and the folder.")
-    hints = oiio.ImageSpec()
-    hints.attribute("oiio:UnassociatedAlpha", 1)  # sRGB must be decoded before alpha is multiplied in
-    source = oiio.ImageInput.open(str(path), hints)
-    if source is None:
-        raise UsageError(f"{path} cannot be read as an image: {oiio.geterror()}")
+    source = opened(path)
     if source.spec().deep or source.spec().depth > 1:
         raise UsageError(f"{path} is a deep image or a volume. Flatten it first.")
     display, part = _display(source.spec()), 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scenes import checks
+from scenes import checks, files
 from scenes.animation import Animation
 from scenes.builtin import BUILTIN
 from scenes.environment import Environment, sky
@@ -20,6 +20,7 @@ from scenes.scene import Scene
 
 READERS: dict[str, Callable[[Path], Scene]] = {".gltf": read_gltf, ".glb": read_gltf, ".obj": read_obj}
 RADIANCE_SUFFIXES = (".hdr", ".exr")
+_ZEROS = bytes(16)
 
 
 def load(name_or_path: str | os.PathLike[str]) -> Scene:
@@ -37,6 +38,9 @@ def load(name_or_path: str | os.PathLike[str]) -> Scene:
                 f"this is not a scene{checks.suggestion(str(path), [*BUILTIN])}; "
                 f"name a built-in one ({', '.join(BUILTIN)}), {PREFIX}N or a file ({', '.join(READERS)})"
             )
+        with files.opened(path) as file:
+            if file.read(len(_ZEROS)) == _ZEROS:
+                raise SceneError("the file begins with zeros, as after a broken download; fetch it again")
         scene = READERS[path.suffix.lower()](path)
         if _are_independent(scene.animations):
             scene.select_animation("all")

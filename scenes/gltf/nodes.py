@@ -45,6 +45,8 @@ class Tree:
         self._indices = {entry: index for index, entry in enumerate(order)}
 
         self._meshes = read_meshes(document, accessors, materials, self._followed(shown, "mesh", "meshes"))
+        placed = (entry.follow("mesh", document["meshes"]) for entry in shown if "mesh" in entry)
+        limits.INSTANCES.check(sum(len(self._meshes[mesh]) for mesh in placed))
         self._skins = {skin: self._skin(skin) for skin in self._followed(shown, "skin", "skins")}
         self._lights = document.root.extension(LIGHTS).children("lights")
         for entry in order:

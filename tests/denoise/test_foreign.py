@@ -230,6 +230,15 @@ def test_data_windows_are_placed_and_overscan_and_primaries_are_kept(hushlight):
     assert spec.getattribute("chromaticities") == pytest.approx(aces)
 
 
+@pytest.mark.parametrize("text", [b"channels", b"chlist"])
+def test_a_header_that_is_not_text_is_refused(tmp_path, text):
+    save(path := tmp_path / "frame.exr", _RGB=ALBEDO, albedo_RGB=ALBEDO)
+    path.write_bytes(path.read_bytes().replace(text, text[:-1] + b"\xae"))
+    for read in (foreign.survey, exr.read):
+        with pytest.raises(UsageError, match=r"frame\.exr"):
+            read(path)
+
+
 @pytest.mark.parametrize("suffix", ["png", "tif", "bmp", "tga"])
 def test_eight_bit_colour_is_srgb(tmp_path, suffix):
     PIL.Image.new("RGB", (4, 3), (188, 188, 188)).save(path := tmp_path / f"grey.{suffix}")

@@ -176,3 +176,19 @@ def test_animations_of_different_attributes_of_one_node_play_together(tmp_path):
     (tmp_path / "two.gltf").write_text(json.dumps(document))
     placed = scenes.load(tmp_path / "two.gltf").pose(0.5).world_from_node[0]
     assert_allclose(placed[:3], np.column_stack([2 * np.eye(3), (2, 2, 2)]))
+
+
+@pytest.mark.parametrize("name", ["a.glb", "a.gltf", "a.obj"])
+def test_a_download_that_never_arrived_is_refused(tmp_path, name):
+    (tmp_path / name).write_bytes(bytes(1000))
+    with pytest.raises(scenes.SceneError, match="zeros"):
+        scenes.load(tmp_path / name)
+
+
+def test_too_many_instances_are_refused_before_any_node_is_added(gltf, monkeypatch):
+    mesh = gltf.mesh()
+    gltf.json["meshes"][mesh]["primitives"] *= 1001
+    gltf.json["nodes"] = [{"mesh": mesh}] * 1000
+    monkeypatch.delattr(scenes.Scene, "add")
+    with pytest.raises(scenes.SceneError, match="1,001,000 instances"):
+        gltf.load()

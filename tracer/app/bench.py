@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from denoise import compiler, device
+from denoise.kpcn.denoiser import KPCN
+from denoise.kpcn.network import Architecture
 from tracer.app import console, staging
 from tracer.app.options import Options
 from tracer.app.settings import ClipSettings
@@ -41,10 +43,25 @@ def run(options: Options, scene: str, json: bool) -> None:
         "stages_ms": {name: float(np.median(times)) for name, times in stages.items()},
         "memory_mb": compiler.allocated_bytes() / 1e6,
     }
+    if isinstance(denoiser, KPCN):
+        pixels = renderer.size[0] * renderer.size[1]
+        report["network"] = _network(denoiser.weights.architecture, pixels, report["stages_ms"]["denoise"])
     if json:
         print(json_format.dumps(report, indent=2))
     else:
         _print(report)
+
+
+def _network(architecture: Architecture, pixels: int, milliseconds: float) -> dict[str, Any]:
+    """The rate counts the network's arithmetic against the whole denoiser's time, filters included."""
+    return {
+        "architecture": architecture.name,
+        "parameters": architecture.parameters,
+        "multiply_adds_per_pixel": architecture.multiply_adds,
+        "flop_per_second": 2 * architecture.multiply_adds * pixels / (milliseconds / 1e3),
+        "share_at_60_fps": milliseconds * 60 / 1e3,
+        "share_at_120_fps": milliseconds * 120 / 1e3,
+    }
 
 
 def _measure(
@@ -94,3 +111,11 @@ def _print(report: dict[str, Any]) -> None:
     ]
     console.table((f"Median of {report['frames']} frames", "ms"), [(name, f"{ms:.2f}") for name, ms in rows])
     print(f"Device memory: {report['memory_mb']:.0f} MB")
+    if network := report.get("network"):
+        print(
+            f"Network: {network['parameters']:,} parameters, "
+            f"{network['multiply_adds_per_pixel']:,.0f} multiply-adds a pixel, "
+            f"{network['flop_per_second'] / 1e9:,.1f} GFLOP/s.\n"
+            f"Denoising takes {network['share_at_60_fps']:.0%} of a frame at 60 a second, "
+            f"and {network['share_at_120_fps']:.0%} at 120."
+        )

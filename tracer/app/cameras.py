@@ -18,6 +18,8 @@ from tracer.app import options
 
 CameraPath: TypeAlias = Callable[[float], Camera]  # of the time in seconds
 
+_LEAST_STEP = 1e-9  # seconds between keys; the cubic divides by its third power
+
 # The fields of a key, with their shapes and defaults. A half height of 0 is a perspective camera.
 _KEY: dict[str, tuple[tuple[int, ...], Any]] = {
     "time": ((), None),
@@ -41,11 +43,12 @@ def read_path(path: Path) -> CameraPath:
         with within(f"{path}: key {number}"):
             rows.append(_row(key))
     times, values = np.split(np.array(rows), [1], axis=1)
-    if (np.diff(times[:, 0]) <= 0).any():
+    if (np.diff(times[:, 0]) < _LEAST_STEP).any():
         raise UsageError(f"{path}: the keys are not in order. Give each a later time than the one before.")
     if len(rows) == 1:
         return lambda _: _camera(values[0])
-    curve = PchipInterpolator(times[:, 0], values)
+    with np.errstate(over="ignore"):  # the reciprocal of a vanishing slope, which gives a flat tangent
+        curve = PchipInterpolator(times[:, 0], values)
     return lambda time: _camera(curve(np.clip(time, times[0, 0], times[-1, 0])))
 
 

@@ -3,9 +3,12 @@
 import argparse
 import importlib
 import re
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -188,7 +191,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     try:
         name, chosen, rest = _parse(list(sys.argv[1:] if arguments is None else arguments))
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _termination_as_interrupt():
             warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
             importlib.import_module(f"tracer.app.{COMMANDS[name].module}").run(chosen, **rest)
     except KeyboardInterrupt:
@@ -205,6 +208,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _say(f"Error: {error}")
         return MISTAKE
     return 0
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """So that `kill` and job schedulers leave the same whole files as Ctrl-C."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(
+                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+            )
+        yield
 
 
 def _parse(arguments: list[str]) -> tuple[str, options.Options, dict[str, Any]]:

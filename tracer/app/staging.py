@@ -13,7 +13,7 @@ from denoise.denoiser import Denoiser
 from denoise.errors import UsageError
 from denoise.image import Image
 from scenes.pose import enclosing
-from tracer.app import cameras, console
+from tracer.app import cameras, console, traits
 from tracer.app.encoding import Rgba
 from tracer.app.options import Options
 from tracer.app.settings import ClipSettings, DenoiserChoice, DeviceSettings, SceneSettings, SizeSettings
@@ -90,7 +90,7 @@ def create_denoiser(options: Options) -> Denoiser:
 def create_renderer(shot: Shot, options: Options, denoiser: Denoiser | str) -> Renderer:
     size, tracing = options[SizeSettings].pixels, asdict(options[TraceSettings])
     denoiser = catalog.create(denoiser)
-    first_hit = any(name.startswith("first_hit") for name in denoiser.requires)
+    first_hit = traits.reads_first_hit(denoiser)
     return Renderer(shot.scene, size, denoiser, camera=shot.camera, first_hit=first_hit, **tracing)
 
 

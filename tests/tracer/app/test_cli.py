@@ -1,4 +1,5 @@
 import json
+import signal
 from dataclasses import fields
 from pathlib import Path
 
@@ -160,3 +161,10 @@ def test_info_lists_what_there_is(backend, hushlight):
 
 def test_names_cannot_steer_the_terminal(hushlight):
     assert "\x1b" not in hushlight("record", "\x1b[2Jroom.glb", "-o", "out", status=2).err
+
+
+def test_termination_is_an_interrupt(hushlight, monkeypatch):
+    before = signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr(scenes, "load", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert "Interrupted" in hushlight("render", "-o", "x.png", status=130).err
+    assert signal.getsignal(signal.SIGTERM) is before
