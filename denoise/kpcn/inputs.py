@@ -1,4 +1,4 @@
-"""Turns a frame into the network's inputs: all that no weight has a say in. Training reads the same records."""
+"""Turns a frame into all the inputs that no weight has a say in. Training reads the same records."""
 
 from typing import Any
 

@@ -43,6 +43,11 @@ class Tap(NamedTuple):
     second: Value
 
 
+def _hit(ops: Ops, pixel: Pixel) -> Value:
+    """1 on a surface. The sky neither gives nor takes light."""
+    return ops.least(pixel.surface.nearness * 1e20, 1.0)
+
+
 def recalled(ops: Ops, taps: Sequence[Past], weights: Sequence[Value]) -> Past:
     """History between four pixels. The `weights` sum to the share of its length that it keeps."""
     pairs = zip(weights, taps, strict=True)
@@ -125,7 +130,7 @@ def blended(
         taps.append(
             Tap(
                 now.color,
-                worth * ops.least(pixel.surface.nearness * 1e20, 1.0),
+                worth * _hit(ops, pixel),
                 first / (4.0 + abs(first)),
                 second / (4.0 + abs(second)),
             )
@@ -169,7 +174,7 @@ def tap_weight(
     both = ops.let(known + other + TINY)
     root = ops.let(both / (both * rest + color * (known * other * ops.total(change * change))))
     square = ops.let(root * root)
-    return ops.let(line * tap.importance * square * square)
+    return ops.let(line * _hit(ops, pixel) * tap.importance * square * square)
 
 
 def composed(
