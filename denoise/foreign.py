@@ -48,6 +48,9 @@ _CYCLES_LIGHT = {
     "indirect_diffuse": ("diffind", "diffuse indirect"),
     "direct_specular": ("glossdir", "glossy direct"),
 }
+_ALBEDO_NORMAL = "the albedo's normal"  # Cycles' denoising normal, which is in camera space
+_ASTRAY = 0.15  # between normals that belong to different surfaces: 9 degrees
+_UNKNOWN_ALBEDO = 0.5  # any constant would do; this one is near its neighbours
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,8 @@ def survey(path: Path, channel_map: Mapping[str, str] | None = None) -> Layout:
         if name not in _WIDTHS:
             raise UsageError(f"There is no channel '{name}' to map to. Choose from {', '.join(_WIDTHS)}.")
         sources.pop(name, None)
+        if name in ("albedo", "normal"):
+            sources.pop(_ALBEDO_NORMAL, None)
         if text != "none":
             sources[name] = _mapped(path, known, name, text)
     if "noisy" not in sources:
@@ -170,6 +175,8 @@ def read(path: Path, layout: Layout, encoded: bool = True) -> Arrays:
                 arrays[ours] *= np.array([factor for _, factor in source], np.float32)
         if "object_id" in arrays:
             arrays["object_id"] = np.nan_to_num(arrays["object_id"]).round().clip(-1, 2**24)
+        if _ALBEDO_NORMAL in arrays:
+            arrays["albedo"][_astray(arrays["normal"], arrays.pop(_ALBEDO_NORMAL))] = _UNKNOWN_ALBEDO
         return _relit(arrays) if layout.cycles_light else arrays
 
 
@@ -256,7 +263,28 @@ def _cycles(known: Mapping[str, str], view: str) -> tuple[dict[str, Source], boo
         (right, _), (up, _) = sources["motion"]
         sources["motion"] = (right, 1.0), (up, -1.0)
     complete = len(light) == len(_CYCLES_LIGHT)
+    followed = _layer(known, (f"{view}denoising normal",), 3)
+    if not complete and followed and followed != sources["normal"] and f"{view}denoising albedo.r" in known:
+        sources[_ALBEDO_NORMAL] = followed
     return sources | light if complete else sources, complete
+
+
+def _astray(first: NDArray[np.float32], followed: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """(height, width): where Cycles' denoising albedo is not that of the first surface.
+
+    It follows one random bounce off metal and glass, so there it is noisy and dividing by it makes halos.
+    Elsewhere the two normals differ only by the camera's rotation, which is fitted (Kabsch 1976) with ever
+    less weight on the pixels that disagree.
+    """
+    world, camera = (
+        np.nan_to_num(normals[::4, ::4]).reshape(-1, 3).clip(-1, 1) for normals in (first, followed)
+    )
+    weights = np.ones((len(world), 1), np.float32)
+    for _ in range(6):
+        left, _, right = np.linalg.svd((weights * world).T @ camera)
+        weights = 1 / (_ASTRAY**2 + np.square(world @ left @ right - camera).sum(axis=1, keepdims=True)) ** 2
+    gaps = first @ (left @ right) - followed
+    return np.asarray(np.einsum("...i,...i", gaps, gaps) > _ASTRAY**2)
 
 
 def _relit(arrays: Arrays) -> Arrays:

@@ -243,3 +243,21 @@ def test_a_header_that_is_not_text_is_refused(tmp_path, text):
 def test_eight_bit_colour_is_srgb(tmp_path, suffix):
     PIL.Image.new("RGB", (4, 3), (188, 188, 188)).save(path := tmp_path / f"grey.{suffix}")
     assert foreign.read(path, foreign.survey(path))["noisy"] == pytest.approx(0.503, abs=0.001)
+
+
+def test_the_albedo_that_cycles_finds_beyond_a_mirror_is_left_out(tmp_path):
+    normals = np.random.default_rng(0).normal(size=(2, 24, 32, 3))
+    first, reflected = normals / np.linalg.norm(normals, axis=3, keepdims=True)
+    mirror = (np.arange(32) < 12)[:, None]
+    followed = np.where(mirror, reflected, first)[..., [1, 2, 0]]  # as a turned camera sees them
+    passes = {"Combined_RGB": ALBEDO, "Denoising Albedo_RGB": ALBEDO, "Normal_XYZ": first}
+    save(path := tmp_path / "a.exr", **passes, **{"Denoising Normal_XYZ": followed})
+    arrays = foreign.read(path, foreign.survey(path))
+    assert set(arrays) == {"noisy", "albedo", "normal"} and (arrays["albedo"][:, :12] == 0.5).mean() > 0.98
+    assert arrays["albedo"][:, 12:] == pytest.approx(ALBEDO[:, 12:])
+
+
+def test_a_folder_of_frames_gets_its_pattern_as_advice(hushlight):
+    Path("shot").mkdir()
+    Path("shot/v2.0001.exr").touch()
+    assert '"shot/v2.####.exr"' in hushlight("denoise", "shot", "-o", "out", status=2).err

@@ -68,11 +68,11 @@ def _make_clip(order: Order, number: int, folder: Path) -> None:
         shot.scene, size, "none", camera=shot.camera, gradient=True, spp=spp, bounces=bounces, seed=seed
     )
     times, camera = _timeline(dice, shot, renderer, chosen.length)
-    animation, records = shot.scene.animation, []
+    records = []
 
     def render() -> Iterator[tuple[Frame, Image, Image]]:
         for k, time in enumerate(times):
-            cut = not k or bool(animation and not shot.path and animation.cuts_between(times[k - 1], time))
+            cut = not k or shot.cuts_between(times[k - 1], time)
             frame = renderer.trace(time, camera(time), cut, first_index + k)
             records.append(_record(frame))
             first, second = (

@@ -1,5 +1,6 @@
 """`hushlight denoise`: the same denoisers, on frames from disk."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -91,8 +92,10 @@ def _inputs(pattern: files.Pattern, numbers: str | None) -> dict[int, Path]:
     """Each frame's file, by its number."""
     if not pattern.numbered or pattern.path.is_file():
         if pattern.path.is_dir():
+            first = min((path.name for path in pattern.path.glob("*[0-9].*")), default="frame_0000.exr")
+            example = re.sub(r"[0-9]+(?=\.[^.]*$)", lambda digits: "#" * len(digits[0]), first)
             raise UsageError(
-                f"{pattern.path} is a folder. Name its frames, as in {pattern.path / 'frame_####.exr'}."
+                f'{pattern.path} is a folder. Name its frames, as in "{pattern.path / example}".'
             )
         return {0: pattern.path}
     present = pattern.existing()
@@ -154,5 +157,5 @@ def _remarks(frame: Frame, denoiser: Denoiser, sequence: bool) -> Iterator[str]:
         yield f"The input has no {' or '.join(lacking)}, which {denoiser.name} could use. See --channels."
     if sequence and "motion" in frame.missing:
         yield "Without motion, each frame is denoised alone. If nothing moves, add --assume-still."
-    if "gradient" in denoiser.requires and frame.gradient_samples is None:
+    if sequence and "gradient" in denoiser.requires and frame.gradient_samples is None:
         yield f"The input has no gradient, so {denoiser.name} cannot tell where the light changes."

@@ -39,6 +39,10 @@ class Shot:
             self.path(time) if self.path else self.scene.camera_at(self.scene.pose(time), self.camera, aspect)
         )
 
+    def cuts_between(self, earlier: float, later: float) -> bool:
+        animation = self.scene.animation
+        return bool(animation and not self.path and animation.cuts_between(earlier, later))
+
 
 def open_shot(name: str, options: Options) -> Shot:
     """Loads a scene and applies what the options say about its animation, environment and camera."""
@@ -112,11 +116,12 @@ def with_warmup(wanted: Iterable[int], warmup: int, earliest: float = -math.inf)
 
 def play(renderer: Renderer, shot: Shot, clip: ClipSettings, numbers: Iterable[int]) -> Iterator[Image]:
     """The image of each frame. A frame's samples depend on its number alone, and a gap is a cut."""
-    previous = None
+    previous, earlier = None, 0.0
     for number in numbers:
         time, camera = instant(shot, clip, number)
-        yield renderer.step(time, camera, cut=previous != number - 1, index=number)
-        previous = number
+        cut = previous != number - 1 or shot.cuts_between(earlier, time)
+        yield renderer.step(time, camera, cut=cut, index=number)
+        previous, earlier = number, time
 
 
 def metered_display(renderer: Renderer, shot: Shot, options: Options) -> Display:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import scenes
-from denoise import metrics
+from denoise import exr, metrics
 from denoise.kpcn.clips import Dataset
 from tracer import Renderer
 from tracer.app import clip_making
@@ -72,6 +72,8 @@ def test_cuts_are_marked(hushlight):
     eyes = np.array([frame.view.world_from_camera[:3, 3] for frame in frames])
     jump = 1 + np.linalg.norm(np.diff(eyes, axis=0), axis=1).argmax()
     assert [k for k, frame in enumerate(frames) if frame.cut] == [0, jump]
+    hushlight("record", f"random:{seed}", "--size", "8x8", "--frames", jump + 1, "--passes", "-o", "#.exr")
+    assert [exr.read(f"{k}.exr").header["cut"] for k in (jump - 1, jump)] == [False, True]
 
 
 def test_a_data_set_is_resumed_mended_and_extended(hushlight):
