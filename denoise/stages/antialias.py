@@ -80,6 +80,7 @@ FIXED_BLEND = 0.1
 
 _LONGEST = 63.0  # frames; lengths are kept in halves, in seven bits
 _LAMP = 10.0  # history this much brighter than the pixel is a lamp that this jitter missed, not a reflection
+_ONE = 0x3F800000  # the bits of 1.0
 _ROUNDING = 0.1  # pixels: two motions that are equal can round a sixteenth apart on both axes
 
 _Surroundings: Any = ti.types.struct(
@@ -122,19 +123,31 @@ def _survey(planes: Static, scratch: Static, side: ti.i32, y: ti.i32, x: ti.i32)
 
 
 @func
+def _motion_byte(pixels: ti.f32) -> ti.i32:
+    """A sign and a tiny float of 1 + |pixels|: sixteenths up to a pixel, then steps of 3 to 6%, up to 247."""
+    size = (ti.bit_cast(1.0 + abs(pixels), ti.i32) - _ONE + (1 << 18)) >> 19
+    return ti.min(size, 0x7F) | ti.select(pixels < 0.0, 0x80, 0)
+
+
+@func
+def _motion_of(memory: ti.i32) -> vec2:
+    codes = ti.Vector([memory >> 8, memory])
+    sizes = vec2([ti.bit_cast(_ONE + ((codes[k] & 0x7F) << 19), ti.f32) for k in ti.static(range(2))]) - 1.0
+    return sizes * vec2([ti.select(codes[k] & 0x80 != 0, -1.0, 1.0) for k in ti.static(range(2))])
+
+
+@func
 def remembered(length: ti.f32, lent: ti.i32, motion: vec2) -> ti.i32:
-    """24 bits, so exact as a float. Motion is in sixteenths, a byte an axis, and wraps."""
-    steps = ti.cast(ti.floor(motion * 16.0 + 0.5), ti.i32)
+    """24 bits, so exact as a float. Motion takes a byte an axis."""
     halves = ti.i32(ti.min(length, _LONGEST) * 2.0 + 0.5)
-    return halves << 17 | lent << 16 | (steps[0] & 0xFF) << 8 | steps[1] & 0xFF
+    return halves << 17 | lent << 16 | _motion_byte(motion[0]) << 8 | _motion_byte(motion[1])
 
 
 @func
 def drift_of(memory: ti.i32, motion: vec2) -> ti.f32:
     """In pixels a frame: how differently history moved."""
-    now = remembered(0.0, 0, motion)
-    steps = vec2(((memory >> 8) - (now >> 8)) << 24 >> 24, (memory - now) << 24 >> 24)
-    return ti.max(steps.norm() / 16.0 - _ROUNDING - ACCELERATION * motion.norm(), 0.0)
+    now = _motion_of(remembered(0.0, 0, motion))
+    return ti.max((_motion_of(memory) - now).norm() - _ROUNDING - ACCELERATION * now.norm(), 0.0)
 
 
 @func
