@@ -112,8 +112,9 @@ def writing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """In UTF-8. Bytes of a file name that are not text are spelled out."""
     with writing(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def unused(stem: str, *suffixes: str) -> Path:

@@ -10,6 +10,7 @@ import imageio_ffmpeg
 import numpy as np
 import PIL.Image
 import pytest
+from scipy import ndimage
 
 import scenes
 from denoise import exr
@@ -175,6 +176,18 @@ def test_a_turntable_loops_and_keeps_the_scene_in_view():
         seen = scenes.transforms.transform_points(np.linalg.inv(camera.world_from_camera), points)
         reach.append(np.abs(seen[:, :2] / seen[:, 2:]).max() / np.tan(camera.fov_y / 2))
     assert 0.7 < max(reach) < 1
+
+
+@pytest.mark.parametrize("frames", [30, 60])
+def test_a_quick_turntable_leaves_no_trail_on_its_ground(hushlight, frames):
+    """The far ground crosses the picture at tens of pixels a frame, behind a model that hardly moves."""
+    common = ("record", "ball", "--orbit", "--ground", "--size", "240x136", "--bounces", 1, "--warmup", 5)
+    hushlight(
+        *common, "--frames", f"{frames - 1}:{frames}", "--denoiser", "svgf", "--passes", "-o", "last.exr"
+    )
+    last = exr.read("last.exr")
+    clear = ndimage.minimum_filter(last.passes["object_id"] != 0, 7)
+    assert (last.color[clear, 0] / last.color[clear, 1]).max() < 1  # all light is cyan, and the ball is red
 
 
 @pytest.mark.parametrize("flags", [(), ("--orbit",)])

@@ -11,9 +11,10 @@ import pytest
 import scenes
 from denoise import compiler
 from denoise.errors import BackendError, UsageError
-from tracer.app import staging
+from tracer.app import options, staging
 from tracer.app.options import Options
 from tracer.app.viewer import magnifier, navigation, views
+from tracer.app.viewer.capture import Capture
 from tracer.app.viewer.inspection import ERROR, GUIDE_CHECK, RESULT
 from tracer.app.viewer.pacing import LEAST_HEIGHT, SAVINGS, Pacer
 from tracer.app.viewer.session import Session
@@ -25,8 +26,8 @@ SIZE = (48, 48)
 
 @pytest.fixture
 def session(backend):
-    options = Options({"size": "48x48", "denoiser": "none", "exposure": 1.0})
-    return Session(staging.open_shot("cornell", options), options)
+    chosen = Options({"size": "48x48", "denoiser": "none", "exposure": 1.0})
+    return Session(staging.open_shot("cornell", chosen), chosen)
 
 
 def shown(session, frames=1, seconds=1 / 60):
@@ -105,6 +106,26 @@ def test_a_change_that_fails_a_frame_is_undone(session, monkeypatch):
     assert session.retreat()
     assert session.options.values == {"size": "48x48", "denoiser": "none", "exposure": 1.0}
     assert shown(session).any() and not session.retreat()
+
+
+def test_a_recording_keeps_its_video_and_only_what_the_user_asked_for(session, tmp_path, monkeypatch):
+    def recorded():
+        running = Capture(session, SIZE)
+        running.advance(1 / 60)
+        return running
+
+    monkeypatch.chdir(tmp_path)
+    session.save({"bounces": 2})
+    session.inspection.name = "normal"
+    running = recorded()
+    session.change(exposure=None)  # automatic, and not yet metered
+    running.finish()
+    assert not {"bounces", "exposure"} & set(options.from_file(Path("cornell-001.toml")))
+    running = recorded()
+    Path("cornell-002.toml").mkdir()
+    with pytest.raises(UsageError, match="Cannot write"):
+        running.finish()
+    assert Path("cornell-002.mp4").stat().st_size
 
 
 def test_switches_and_resizes_leave_memory_flat(session):

@@ -2,6 +2,7 @@
 
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -86,6 +87,8 @@ class Application:
             yield
         except (UsageError, SceneError) as error:
             self.tell(str(error))
+        except MemoryError:
+            self.tell("Out of memory. Try a smaller size or scene.")
 
     def tell(self, message: str) -> None:
         self.notice, self.notice_until = console.plain(message), time.monotonic() + NOTICE_SECONDS
@@ -186,7 +189,8 @@ class Application:
         while self._jobs:
             self._doing, job = self._jobs.pop(0)
             self.window.waiting(console.plain(self._doing))
-            with self.reporting():
+            with self.reporting(), warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: self.tell(f"Warning: {message}")
                 job()
 
     def _compiling(self, kernel: str) -> None:

@@ -58,9 +58,11 @@ class Capture:
         return picture
 
     def finish(self) -> str:
-        """Completes both files, and says so. The settings are saved even if the video fails."""
+        """Completes both files, and says so. If one of them fails, the other is still saved."""
         self._session.held = False
-        with self._stack:
+        try:
+            self._stack.close()
+        finally:
             files.write_text(self.path.with_suffix(".toml"), self._settings())
         return f"Saved {self.path}. Replay it with: hushlight record --config {self.path.stem}.toml -o OUT"
 
@@ -69,7 +71,9 @@ class Capture:
         session = self._session
         asked = {**session.options.values, "exposure": session.display.exposure}
         values: dict[str, Any] = {"scene": session.shot.source}
-        values |= {name: value for name, value in asked.items() if name not in _NOT_REPLAYED}
+        values |= {
+            name: value for name, value in asked.items() if value is not None and name not in _NOT_REPLAYED
+        }
         for name in ("scene", "env"):
             if Path(values.get(name, "")).suffix and Path(values[name]).is_file():
                 values[name] = str(Path(values[name]).absolute())
