@@ -7,11 +7,11 @@ import pytest
 
 import scenes
 from denoise import exr, metrics
-from denoise.kpcn.clips import Dataset
+from denoise.frame import Frame
+from denoise.image import Image
+from denoise.kpcn.clips import Dataset, unpack_colors
 from tracer import Renderer
 from tracer.app import clip_making
-
-pytestmark = pytest.mark.whole_frames
 
 SMALL = ("--size", "32x20", "--frames", "3", "--reference-spp", "4")
 
@@ -20,6 +20,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
+@pytest.mark.whole_frames
 def test_a_clip_holds_the_frames_that_were_traced(hushlight, monkeypatch):
     seen, trace = [], Renderer.trace
 
@@ -45,6 +46,7 @@ def test_a_clip_holds_the_frames_that_were_traced(hushlight, monkeypatch):
     assert clip.exposure == pytest.approx(metrics.exposure(*both), rel=1e-5)
 
 
+@pytest.mark.whole_frames
 def test_references_are_unbiased_and_independent(hushlight):
     Path("still.toml").write_text("[[keys]]\ntime = 0\neye = [0, 1, 1.2]\ntarget = [0, 0, 0]")
     still = ("--animation", "none", "--camera", "still.toml", "--spp", 1, "--bounces", 3)
@@ -63,6 +65,7 @@ def test_references_are_unbiased_and_independent(hushlight):
     assert all(np.corrcoef(a, b)[0, 1] < 0.3 for a, b in itertools.combinations(errors, 2))
 
 
+@pytest.mark.whole_frames
 def test_cuts_are_marked(hushlight):
     seed = next(seed for seed in itertools.count() if scenes.generate(seed).animation.cuts)
     hushlight(
@@ -76,6 +79,7 @@ def test_cuts_are_marked(hushlight):
     assert [exr.read(f"{k}.exr").header["cut"] for k in (jump - 1, jump)] == [False, True]
 
 
+@pytest.mark.whole_frames
 def test_a_data_set_is_resumed_mended_and_extended(hushlight):
     hushlight("dataset", "-o", "whole", "--clips", 3, *SMALL)
     hushlight("dataset", "-o", "pieces", "--clips", 2, *SMALL)
@@ -87,6 +91,7 @@ def test_a_data_set_is_resumed_mended_and_extended(hushlight):
     assert "seed 0, not 1" in refusal and contents("pieces") == contents("whole")
 
 
+@pytest.mark.whole_frames
 def test_workers_and_a_cluster_give_the_same_files(hushlight, backend):
     distributed = pytest.importorskip("distributed")
     common = ("--clips", 3, "--backend", backend, *SMALL)
@@ -111,12 +116,25 @@ def test_workers_and_a_cluster_give_the_same_files(hushlight, backend):
         ("absent.glb --clips 1", "absent.glb"),
     ],
 )
+@pytest.mark.whole_frames
 def test_mistakes_are_refused_before_anything_is_written(hushlight, arguments, named):
     assert named in hushlight("dataset", *arguments.split(), "-o", "set", status=2).err
     assert not Path("set").exists()
 
 
+@pytest.mark.whole_frames
 def test_clips_of_unknown_origin_are_left_alone(hushlight):
     Path("set").mkdir()
     shutil.copy(__file__, "set/clip_000000.json")
     assert "manifest.json" in hushlight("dataset", "-o", "set", "--clips", 1, *SMALL, status=2).err
+
+
+def test_planes_and_references_are_stored_bit_for_bit(backend, tmp_path):
+    colors = np.random.default_rng(0).exponential(1, (3, 5, 7, 3)).astype(np.float32)
+    frame = Frame.from_arrays(noisy=colors[0], gradient=np.arange(24).reshape(2, 3, 4))
+    paths = [tmp_path / "planes.npy", tmp_path / "gradient.npy"]
+    clip_making._stream(iter([(frame, *map(Image.from_numpy, colors[1:]))]), paths, (7, 5), 1)
+    (planes,), (gradient,) = map(np.load, paths)
+    assert (planes[:6] == frame.planes.to_numpy()).all() and gradient.ravel().tolist() == list(range(24))
+    references = unpack_colors(planes[6].reshape(5, 7, 2, 2))
+    assert np.moveaxis(references, 2, 0) == pytest.approx(colors[1:], rel=2**-14)
