@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,15 @@ def test_a_recording_keeps_its_video_and_only_what_the_user_asked_for(session, t
     with pytest.raises(UsageError, match="Cannot write"):
         running.finish()
     assert Path("cornell-002.mp4").stat().st_size
+
+
+def test_the_scene_s_cuts_drop_history_unless_the_user_flies(session):
+    session.scene.animations = [replace(session.scene.animation, cuts=(0.25, 0.45))]
+    cuts = []
+    for session.flown in (None, None, None, None, session.camera):
+        shown(session, seconds=0.1)
+        cuts.append(session.renderer.frame.cut)
+    assert cuts == [True, False, True, False, False]
 
 
 def test_switches_and_resizes_leave_memory_flat(session):

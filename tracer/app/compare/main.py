@@ -40,7 +40,7 @@ def run(options: Options, scene: list[str], output_name: str, overwrite: bool, d
     shots = [staging.open_shot(name, options) for name in scene]
     staging.announce()
     if device.running().backend == "cpu" and "reference_spp" not in options.values:
-        console.say("References are slow on the CPU. To wait less, lower --size or --reference-spp.")
+        console.say("References are slow on the CPU. To wait less, try --size 160x90 --reference-spp 64.")
 
     trials = [Trial(shot, options, specs, references).run() for shot in shots]
     groups = (SizeSettings, ClipSettings, TraceSettings, DenoiserSettings)

@@ -57,7 +57,8 @@ class _Batch:
         )
 
     def trace(self, clip: ClipSettings, number: int, cut: bool) -> Frame:
-        return self.renderer.trace(*staging.instant(self.shot, clip, number), cut=cut, index=number)
+        (earlier, _), (now, camera) = (staging.instant(self.shot, clip, one) for one in (number - 1, number))
+        return self.renderer.trace(now, camera, cut=cut or self.shot.cuts_between(earlier, now), index=number)
 
 
 class Trial:

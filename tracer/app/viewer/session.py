@@ -183,7 +183,8 @@ class Session:
     def advance(self, seconds: float, size: tuple[int, int]) -> Rgba:
         """Moves on by `seconds`, unless paused, and renders."""
         self.renderer.size = size
-        self.time += seconds * self.playing
+        earlier, self.time = self.time, self.time + seconds * self.playing
+        self._cut |= self.flown is None and self.shot.cuts_between(earlier, self.time)
         camera = self.camera
         self.image = image = self.renderer.step(self.time, camera, cut=self._cut)
         now = time.perf_counter()
