@@ -1,5 +1,6 @@
 """The examples in the README and in the pages on the commands work."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -26,6 +27,15 @@ def test_python_examples_run(backend, page):
     if "to_torch()  #" in "".join(examples):
         pytest.importorskip("torch")
     exec("\n".join(examples), {})
+
+
+def test_the_example_denoiser_works_as_a_file(hushlight):
+    (example,) = (block for block in blocks("docs/python.md", "python") if "class Blend" in block)
+    Path("blend.py").write_text(example)
+    small = "--size 48x32 --frames 4:6 --warmup 4 --reference-spp 8 --cache cache"
+    hushlight("compare", "cornell", *small.split(), "--denoisers", "none", "blend.py:Blend", "-o", "report")
+    raw, blended = json.loads(Path("report/metrics.json").read_text())["mean"]
+    assert blended["psnr"] > raw["psnr"] + 3
 
 
 def test_commands_parse(tmp_path, monkeypatch):

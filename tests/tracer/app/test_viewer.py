@@ -132,7 +132,8 @@ def test_a_recording_keeps_its_video_and_only_what_the_user_asked_for(session, t
 def test_the_scene_s_cuts_drop_history_unless_the_user_flies(session):
     session.scene.animations = [replace(session.scene.animation, cuts=(0.25, 0.45))]
     cuts = []
-    for session.flown in (None, None, None, None, session.camera):
+    for flies in (False, False, False, False, True):
+        session.flown = session.camera if flies else None
         shown(session, seconds=0.1)
         cuts.append(session.renderer.frame.cut)
     assert cuts == [True, False, True, False, False]
