@@ -62,6 +62,7 @@ def wall(shift, **faults):
         ({"previous_depth": 1}, "rejected history"),
         ({"motion": (0, 0)}, "motion error"),
         ({"normal": (1, 0, 0)}, "depth against normal"),
+        ({"samples": (ROWS + COLUMNS) % 2}, None),
         ({"samples": 0}, "no signal"),
     ],
 )

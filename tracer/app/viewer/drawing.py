@@ -10,6 +10,7 @@ from tracer.app import console
 Flags = imgui.WindowFlags_
 ACCENT = (0.98, 0.72, 0.33)
 DIM = (0.62, 0.64, 0.68)
+PANEL_WIDTH = 20  # font heights
 
 
 def em(count: float = 1) -> float:

@@ -106,6 +106,7 @@ def _check(
                 ]
             )
             bent = SAME_NORMAL * flat.norm() - abs(flat.dot(seen))
+        beside = ti.select(x > 0, x - 1, ti.min(1, out.shape[1] - 1))  # the holes of 0.5 spp are no fault
         color = vec3(0.2 + 0.4 * ti.min(now[2], 1.0))
         if now[0] == 0.0:
             color = vec3(NO_SIGNAL)
@@ -115,6 +116,6 @@ def _check(
             color = vec3(MOTION_ERROR)
         elif bent > 0.0:
             color = vec3(DEPTH_AGAINST_NORMAL)
-        elif planes[EMISSION, y, x][3] == 0:
+        elif (planes[EMISSION, y, x][3] | planes[EMISSION, y, beside][3]) == 0:
             color = vec3(NO_SIGNAL)
         out[y, x] = vec4(color**GAMMA, 0.0)

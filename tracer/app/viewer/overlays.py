@@ -7,7 +7,7 @@ from imgui_bundle import imgui
 
 from tracer.app.viewer import controls, guide_check
 from tracer.app.viewer.application import Application
-from tracer.app.viewer.drawing import ACCENT, DIM, Flags, em, packed, plate, rows, swatch, text
+from tracer.app.viewer.drawing import ACCENT, DIM, PANEL_WIDTH, Flags, em, packed, plate, rows, swatch, text
 from tracer.app.viewer.inspection import ERROR, GUIDE_CHECK, RESULT
 from tracer.app.viewer.magnifier import Magnifier
 from tracer.app.viewer.reference import REFERENCE
@@ -36,8 +36,9 @@ class Overlays:
             with plate("keys", (screen.x / 2, screen.y / 2), (0.5, 0.5)):
                 rows("keys", controls.HELP.items())
         if time.monotonic() < application.notice_until:
-            with plate("notice", (screen.x / 2, em(2.6)), (0.5, 0)):
-                text(application.notice, width=min(em(44), 0.8 * screen.x))
+            left = em(PANEL_WIDTH + 0.6) if application.show_panels and screen.x > em(2 * PANEL_WIDTH) else 0
+            with plate("notice", ((left + screen.x) / 2, em(2.1)), (0.5, 0)):
+                text(application.notice, width=min(em(44), screen.x - left - em(3)))
 
     def _split(self, left: str, right: str) -> None:
         session, io = self.application.session, imgui.get_io()

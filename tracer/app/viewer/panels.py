@@ -12,7 +12,7 @@ from tracer.app.options import FIELDS
 from tracer.app.viewer import capture, widgets
 from tracer.app.viewer.application import Application
 from tracer.app.viewer.controls import Controls
-from tracer.app.viewer.drawing import Flags, em, packed, plate, swatch, text
+from tracer.app.viewer.drawing import PANEL_WIDTH, Flags, em, packed, plate, swatch, text
 from tracer.app.viewer.editor import Editor
 from tracer.app.viewer.menus import Menus
 from tracer.app.viewer.overlays import SIDE_NAMES
@@ -48,7 +48,9 @@ class Panels:
     def _settings(self) -> None:
         application, session, screen = self.application, self.application.session, imgui.get_io().display_size
         imgui.set_next_window_pos((em(0.6), em(2.1)))
-        imgui.set_next_window_size_constraints((em(20), 0), (em(20), max(screen.y - em(5.5), em(4))))
+        imgui.set_next_window_size_constraints(
+            (em(PANEL_WIDTH), 0), (em(PANEL_WIDTH), max(screen.y - em(5.5), em(4)))
+        )
         imgui.begin(
             "settings", None, Flags.no_title_bar | Flags.always_auto_resize | Flags.no_move | Flags.no_nav
         )
@@ -170,10 +172,14 @@ def _plot(frames: list[dict[str, float]]) -> None:
             canvas.add_rect_filled(
                 (corner.x + place * bar, top), (corner.x + (place + 1) * bar, bottom), color
             )
-    for rate, x in ((60, corner.x + em(0.3)), (120, corner.x + width - em(3.4))):
-        y = floor - 1e3 / rate * pixels_per_ms
+    budgets = {f"{rate} fps": floor - 1e3 / rate * pixels_per_ms for rate in (60, 120)}
+    for y in budgets.values():
         canvas.add_line((corner.x, y), (corner.x + width, y), packed((1, 1, 1), 0.8))
-        canvas.add_text((x, y - em()), packed((1, 1, 1)), f"{rate} fps")
+    for side, (label, y) in enumerate(budgets.items()):
+        room = imgui.calc_text_size(label).x + em(0.6)
+        x, y = corner.x + side * (width - room), min(y - em(0.5), floor - em())
+        canvas.add_rect_filled((x, y), (x + room, y + em()), packed((0.1, 0.1, 0.12)))
+        canvas.add_text((x + em(0.3), y), packed((1, 1, 1)), label)
     imgui.dummy((width, height))
     for k, (name, median) in enumerate(zip(names, np.median(times, axis=0), strict=True)):
         swatch(name, STAGE_COLORS[k % len(STAGE_COLORS)])
