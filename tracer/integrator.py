@@ -31,11 +31,12 @@ _SURVEY_PER_PIXEL, _SMALLEST_SURVEY, _LARGEST_SURVEY = 12, 100_000, 32_000_000
 
 
 class Integrator:
-    """For images of one size."""
+    """For images of one size. With `layers`, a frame holds that many one below the other, each a sample."""
 
-    def __init__(self, stage: Stage, size: tuple[int, int]) -> None:
+    def __init__(self, stage: Stage, size: tuple[int, int], layers: int = 1) -> None:
         self._stage, self._size, self._on_cpu = stage, size, device.start() == "cpu"
-        self.views = device.array(ti.math.uvec4, camera.RECORDS)
+        self._stacked = size[0], size[1] * layers
+        self.views = device.array(ti.math.uvec4, camera.RECORDS + layers)
         self._on_processor = self._on_cpu or device.running().kind == "software"
         self._general = self._on_processor or not SPECIALISE
         self._has_traced = False
@@ -57,7 +58,7 @@ class Integrator:
         total, capacity = plan.pixel_slots + self._replays.slots * bool(before), waves.capacity_of(empty)
         for first in range(0, total, capacity):
             wave = empty._replace(first=first, count=min(capacity, total - first))
-            launch(plan, exposure, frame.gradient_samples is not None, wave)
+            launch(plan, exposure, self._size[1], frame.gradient_samples is not None, wave)
             if before and first + wave.count > plan.pixel_slots:
                 gradient.replay(plan, before, scene.assets, plan.moves and not renumbered, memory.old, wave)
             for sample in range(plan.samples):
@@ -70,8 +71,8 @@ class Integrator:
         return Plan(
             views=self.views,
             width=self._size[0],
-            height=self._size[1],
-            pixel_slots=camera.slots_of(self._size),
+            height=self._stacked[1],
+            pixel_slots=camera.slots_of(self._stacked),
             checkered=settings.spp < 1,
             samples=max(int(settings.spp), 1),
             seed=settings.seed,

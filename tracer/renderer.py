@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from denoise import catalog, device
-from denoise.compiler import kernel, ti
 from denoise.errors import UsageError
-from denoise.frame import Frame, Planes, View, emitted, radiance, strata
-from denoise.image import Image, Pixels
+from denoise.frame import Frame, View, strata
+from denoise.image import Image
 from denoise.packing import vec4
 from scenes import Camera, Pose, Scene
 from tracer import sampler
 from tracer.display import meter
 from tracer.integrator import Integrator
 from tracer.paths.camera import set_views
+from tracer.reference import References, average
 from tracer.settings import TraceSettings, checked_size
 from tracer.stage import Change, Stage
 
@@ -24,7 +24,6 @@ CameraChoice = Camera | str | int | None
 """A camera, the name or index of one of the scene's, or None for the scene's own choice."""
 
 _FOOTPRINT = 0.5  # of a pixel: anti-aliasing over time does the rest of the filtering
-_REFERENCE_SALT = 0x5DEECE66  # keeps a reference's random numbers apart from the frames' of the same seed
 
 
 class Renderer:
@@ -142,30 +141,17 @@ class Renderer:
         if not hasattr(spp, "__index__") or spp < 1:
             raise UsageError(f"A reference cannot have {spp!r} samples a pixel. Give a whole number from 1.")
         self._allocate()
-        settings = dataclasses.replace(
-            self.settings, spp=1, seed=self.settings.seed if seed is None else seed
-        )
-        settings = dataclasses.replace(settings, seed=settings.seed ^ _REFERENCE_SALT)
+        settings = self.settings if seed is None else dataclasses.replace(self.settings, seed=seed)
         self._unseen = max(self._unseen, self._stage.show(time, None, settings.light_scale))
-        chosen, frame, image = self._camera(camera), Frame(self.size), Image(self.size)
-        frame.view = frame.previous_view = self._view(chosen)
-        for frame.index in range(spp):
-            frame.jitter = sampler.jitter(frame.index, settings.seed)
-            set_views(self._integrator.views, frame, frame.jitter, chosen.near)
-            self._integrator.trace(frame, settings, 0.0)
-            _average(frame.planes, 1 / (frame.index + 1), 1.0, image.pixels)
-            if emission is not None:
-                _average(frame.planes, 1 / (frame.index + 1), 0.0, emission.pixels)
-            if progress:
-                device.synchronize()
-                progress(frame.index + 1)
-        return image
+        chosen = self._camera(camera)
+        return self._references.render(self._view(chosen), chosen.near, settings, spp, progress, emission)
 
     def _allocate(self) -> None:
         """Follows `size`, and what the denoiser requires."""
         if self._allocated != self.size:
             self.frame, self._allocated = Frame(self.size, self._first_hit), self.size
             self._integrator = Integrator(self._stage, self.size)
+            self._references = References(self._stage, self.size, self._integrator)
             self._pose = None
             self._unseen, self._traced_with = Change.APPEARANCE, self.settings
         if self._wants_gradient != (self.frame.gradient_samples is not None):
@@ -188,7 +174,7 @@ class Renderer:
 
     def _noisy(self, frame: Frame) -> Image:
         image = Image(frame.size)
-        _average(frame.planes, 1.0, 1.0, image.pixels)
+        average(frame.planes, 1, 0, 1.0, image.pixels)
         return image
 
     @contextmanager
@@ -201,11 +187,3 @@ class Renderer:
         yield
         device.synchronize()
         self.stages_ms[stage] = (clock.perf_counter() - start) * 1e3
-
-
-@kernel
-def _average(planes: Planes, weight: ti.f32, signals: ti.f32, pixels: Pixels) -> None:
-    """Moves `pixels` by `weight` towards the frame's emission plus `signals` times the rest."""
-    for y, x in pixels:
-        color = emitted(planes, y, x) + radiance(planes, y, x) * signals
-        pixels[y, x] = pixels[y, x] + (vec4(color, 0.0) - pixels[y, x]) * weight

@@ -23,6 +23,7 @@ from tests.tracer.props import (
     tracing,
     uniform,
 )
+from tracer.paths import camera
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -239,6 +240,14 @@ def test_a_reference_filters_with_a_box_and_leaves_the_frame_alone():
     assert_equal(channels(renderer.frame), before)
     undisturbed.trace()
     assert_equal(channels(renderer.trace()), channels(undisturbed.trace()))
+
+
+def test_a_reference_is_the_same_in_layers(monkeypatch):
+    renderer = tracing(mixed(), (21, 13))
+    monkeypatch.setattr(camera, "MOST_LAYERS", 3)
+    layered = renderer.reference(spp=7).to_numpy()
+    monkeypatch.setattr(camera, "MOST_LAYERS", 1)
+    assert np.isclose(layered, renderer.reference(spp=7).to_numpy(), rtol=1e-3, atol=1e-6).mean() > 0.95
 
 
 def test_seeds_and_indices_select_other_samples():

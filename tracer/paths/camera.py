@@ -6,12 +6,15 @@ tile's first 32 slots are one colour of the checkerboard, so whole warps rest.
 `views` holds this frame's view, the previous one, and three rows of previous_camera_from_camera. A view is
 
     three rows of world_from_camera | fx, fy, cx, cy | jitter (2), near, whether orthographic
+
+After those comes a record for each layer of the frame: its jitter, less the first's.
 """
 
 from typing import Any
 
 import numpy as np
 
+from denoise import device
 from denoise.compiler import DeviceArray, Static, func, inline, kernel, ti
 from denoise.device import Records
 from denoise.frame import Frame
@@ -21,6 +24,7 @@ from tracer.vectors import dot, root
 
 TILE = 64
 NOW, BEFORE, BEFORE_FROM_NOW, RECORDS = 0, 5, 10, 13
+MOST_LAYERS = 256
 
 _Values: Any = ti.types.vector(4 * RECORDS, ti.f32)
 _OFF_SCREEN = 1e5  # pixels of motion for a point behind the previous camera
@@ -45,6 +49,17 @@ def set_views(views: DeviceArray, frame: Frame, previous_jitter: tuple[float, fl
     if not np.array_equal(now, before):  # in double precision, so that motion stays exact far from the origin
         change = before[:3, :3].T @ np.column_stack([now[:3, :3], now[:3, 3] - before[:3, 3]])
     _set_records(values + change.ravel().tolist(), views)
+
+
+def set_layers(views: DeviceArray, jitters: list[tuple[float, float]]) -> None:
+    shifts = np.pad(np.subtract(jitters, jitters[0])[1:], ((0, 0), (0, 2)))
+    device.write(views, RECORDS + 1, shifts.astype(np.float32))
+
+
+@func
+def layer_shift(views: Static, layer: ti.i32) -> vec2:
+    record = views[RECORDS + layer]
+    return vec2(as_float(record[0]), as_float(record[1]))
 
 
 @kernel
@@ -78,7 +93,7 @@ def _lens(views: Static, which: ti.i32) -> tuple[vec2, vec2, ti.i32]:
 
 
 @func
-def line_of_sight(views: Static, which: ti.i32, x: ti.i32, y: ti.i32) -> tuple[vec3, vec3, ti.f32]:
+def line_of_sight(views: Static, which: ti.i32, x: ti.f32, y: ti.f32) -> tuple[vec3, vec3, ti.f32]:
     """In camera space: where a pixel's ray starts, its unit direction, and the angle that the pixel spans."""
     scale, center, orthographic = _lens(views, which)
     extra = views[which + 4]
@@ -91,7 +106,7 @@ def line_of_sight(views: Static, which: ti.i32, x: ti.i32, y: ti.i32) -> tuple[v
 
 
 @func
-def camera_ray(views: Static, which: ti.i32, x: ti.i32, y: ti.i32) -> tuple[vec3, vec3, vec2]:
+def camera_ray(views: Static, which: ti.i32, x: ti.f32, y: ti.f32) -> tuple[vec3, vec3, vec2]:
     """Origin, direction and the pixel's cone, in world space."""
     origin, direction, size = line_of_sight(views, which, x, y)
     turn, position = rows(views, which)

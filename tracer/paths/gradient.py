@@ -103,6 +103,7 @@ def replay(plan: Plan, before: Exposure, assets: Assets, follows: ti.i32, old: R
             begin(
                 wave,
                 before,
+                0,
                 slot,
                 x,
                 y,

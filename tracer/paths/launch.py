@@ -11,8 +11,8 @@ from tracer.paths.wave import Wave
 
 
 @kernel
-def launch(plan: Plan, exposure: Exposure, remembers: ti.i32, wave: Wave) -> None:
-    """With `remembers`, one path of each stratum is marked to be replayed in the next frame."""
+def launch(plan: Plan, exposure: Exposure, rows: ti.i32, remembers: ti.i32, wave: Wave) -> None:
+    """A layer has `rows`. With `remembers`, one path of each stratum is marked, to be replayed."""
     for slot in range(lists.capacity_of(wave)):
         lists.restart(wave, stages_of(plan), lists.PATH_RAYS, slot)
         if (slot < wave.count) & (wave.first + slot < plan.pixel_slots):
@@ -22,8 +22,10 @@ def launch(plan: Plan, exposure: Exposure, remembers: ti.i32, wave: Wave) -> Non
             if remembers:
                 column, row = chosen_pixel(plan, exposure, stratum_of(x), stratum_of(y))
                 flags |= ti.select((column == x) & (row == y), state.CHOSEN, 0)
-            origin, direction, cone = camera.camera_ray(plan.views, camera.NOW, x, y)
-            begin(wave, exposure, slot, x, y, origin, direction, cone, flags)
+            layer = ti.i32(ti.u32(ti.min(y, plan.height - 1)) // ti.u32(rows))
+            y, shift = y - layer * rows, camera.layer_shift(plan.views, layer)
+            origin, direction, cone = camera.camera_ray(plan.views, camera.NOW, x + shift[0], y + shift[1])
+            begin(wave, exposure, layer, slot, x, y, origin, direction, cone, flags)
 
 
 def stratum_of(coordinate: ti.i32) -> ti.i32:
@@ -45,6 +47,7 @@ def chosen_pixel(plan: Plan, exposure: Exposure, column: ti.i32, row: ti.i32) ->
 def begin(
     wave: Wave,
     exposure: Exposure,
+    layer: ti.i32,
     slot: ti.i32,
     x: ti.i32,
     y: ti.i32,
@@ -56,6 +59,13 @@ def begin(
     at, key = state.address_of(slot), sampler.pixel_key(x, y, exposure.color != EVERY_PIXEL)
     state.store_ray(wave.paths, at, origin, direction, exposure.options)
     path = state.Path(
-        vec3(1.0), 0.0, key, exposure.index, 0, 0, flags | state.GUIDING, cone * exposure.footprint
+        vec3(1.0),
+        0.0,
+        key,
+        exposure.index + ti.u32(layer),
+        0,
+        0,
+        flags | state.GUIDING,
+        cone * exposure.footprint,
     )
     state.store_path(wave.paths, at, path)
