@@ -1,8 +1,9 @@
-"""What Taichi does not offer on CUDA: naming and choosing a GPU, and copies at the speed of the bus."""
+"""What Taichi does not offer on CUDA: naming and choosing a GPU, and quick copies and launches."""
 
 import ctypes
 import functools
 import os
+import struct
 import sys
 import weakref
 from collections import deque
@@ -11,12 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from denoise import ptx
 from denoise.errors import BackendError
 
 MOST_PINNED_BYTES = 1 << 29
 """Pinned memory cannot be paged out. A caller that keeps more downloads than this gets ordinary memory."""
 
-_NOT_INITIALIZED = 3  # a CUresult
+_OUT_OF_MEMORY, _NOT_INITIALIZED = 2, 3  # of CUresult
+_MULTIPROCESSOR_COUNT = 16  # a CUdevice_attribute
+_ROUNDS = 16  # blocks of a launch, over those that the device holds at once
 _idle: deque[tuple[int, int]] = deque()  # address and length; any thread may append
 _pinned_bytes = 0
 
@@ -72,7 +76,49 @@ def upload(host: NDArray[Any], address: int) -> None:
     _check(_driver().cuMemcpyHtoDAsync_v2(ctypes.c_uint64(address), source, length, None))
 
 
+@functools.cache
+def multiprocessors() -> int:
+    """Of the GPU that Taichi runs on."""
+    count = ctypes.c_int()
+    _check(_driver().cuDeviceGetAttribute(ctypes.byref(count), _MULTIPROCESSOR_COUNT, 0))
+    return count.value
+
+
+class Program:
+    """A kernel that we load and launch. `layout` is that of its parameter, in `struct`'s notation.
+
+    Make it on the thread that Taichi has just launched from. Its loops stride over any number of blocks.
+    """
+
+    def __init__(self, module: ptx.Module, layout: struct.Struct) -> None:
+        driver, loaded, self._context = _driver(), ctypes.c_void_p(), ctypes.c_void_p()
+        _check(driver.cuCtxGetCurrent(ctypes.byref(self._context)))
+        _check(driver.cuModuleLoadDataEx(ctypes.byref(loaded), module.text.encode(), 0, None, None))
+        self._layout, self._parameter = layout, ctypes.create_string_buffer(layout.size)
+        parameters = (ctypes.c_void_p * 1)(ctypes.addressof(self._parameter))
+        self._launches = []
+        for name, threads in module.tasks.items():
+            task, resident = ctypes.c_void_p(), ctypes.c_int()
+            _check(driver.cuModuleGetFunction(ctypes.byref(task), loaded, name.encode()))
+            _check(
+                driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    ctypes.byref(resident), task, threads, ctypes.c_size_t(0)
+                )
+            )
+            blocks = 1 if name.endswith("_serial") else _ROUNDS * resident.value * multiprocessors()
+            self._launches.append((task, blocks, 1, 1, threads, 1, 1, 0, None, parameters, None))
+
+    def __call__(self, *values: float) -> None:
+        self._layout.pack_into(self._parameter, 0, *values)
+        driver = _driver()
+        _check(driver.cuCtxSetCurrent(self._context))
+        for launch in self._launches:
+            _check(driver.cuLaunchKernel(*launch))
+
+
 def _check(status: int) -> None:
+    if status == _OUT_OF_MEMORY:
+        raise BackendError("The GPU is out of memory. Try a smaller size or scene, or close other programs.")
     if status:
         raise BackendError(f"CUDA failed with error {status}. Try again, or with another back end.")
 

@@ -4,7 +4,7 @@ import contextlib
 import io
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,7 @@ Records: Any = ti.types.ndarray(ti.math.uvec4, 1)
 _MOST_SCALARS = 2**31 - 1  # Taichi's indices are 32-bit
 _running: str | None = None
 _device: Device | None = None
+_staging: DeviceArray = None
 
 
 def start(backend: str = "auto", index: int | None = None) -> str:
@@ -112,6 +113,18 @@ def download(source: DeviceArray) -> NDArray[np.uint32]:
     words = np.empty(source.shape, np.uint32)
     _write_words(source, len(words), 0, words)
     return words
+
+
+def fetch(write: Callable[[Any], None], count: int) -> NDArray[np.int32]:
+    """The `count` values that `write` puts into the `Integers` that it is given. Waits for the device."""
+    global _staging
+    if _running != "cuda":
+        write(words := np.empty(count, np.int32))
+        return words
+    if _staging is None or _staging.shape[0] < count:  # Taichi would copy both ways, through paged memory
+        _staging = array(ti.i32, count)
+    write(_staging)
+    return cuda.download(address(_staging), 4 * count).view(np.int32)
 
 
 @kernel

@@ -23,8 +23,7 @@ class Readable(ABC):
 
     def to_numpy(self) -> NDArray[Any]:
         """The values on the host. Waits for the device."""
-        words = np.empty(math.prod(self.shape), np.int32)
-        self.unpack_into(words)
+        words = device.fetch(self.unpack_into, math.prod(self.shape))
         return words.view(np.int32 if self.integer else np.float32).reshape(self.shape)
 
     def to_torch(self) -> Any:

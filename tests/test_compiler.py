@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from denoise import compiler, device
-from denoise.compiler import Static, func, inline, kernel, ti, uneven_kernel
+from denoise.compiler import Static, func, inline, kernel, launcher, ti, uneven_kernel, vectors
 from denoise.device import Floats, Records, Words
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -27,9 +27,9 @@ def on_device(dtype, values):
 @pytest.fixture(params=["plain", "wide"])
 def compiled(request, backend, monkeypatch):
     """Makes a kernel in either mode. Vulkan has no wide mode, and stays plain."""
-    wide, entered, enter = request.param == "wide" and backend != "vulkan", [], compiler._wide_vectors
-    monkeypatch.setattr(compiler, "WIDE_ARCHES", {ti.cpu, ti.cuda} if wide else set())
-    monkeypatch.setattr(compiler, "_wide_vectors", lambda config: entered.append(config) or enter(config))
+    wide, entered, enter = request.param == "wide" and backend != "vulkan", [], vectors.wide_vectors
+    monkeypatch.setattr(launcher, "WIDE_ARCHES", {ti.cpu, ti.cuda} if wide else set())
+    monkeypatch.setattr(vectors, "wide_vectors", lambda *given: entered.append(given) or enter(*given))
     yield kernel
     assert bool(entered) == wide
 
@@ -172,7 +172,7 @@ def test_a_failed_translation_names_its_line_and_restores_taichi(compiled):
         values[0] = values.no_such_attribute
 
     def replaced():
-        return ti.cast, compiler.ops._binary_operation, compiler.impl.current_cfg().real_matrix_scalarize
+        return ti.cast, vectors.ops._binary_operation, compiler.impl.current_cfg().real_matrix_scalarize
 
     before = replaced()
     with pytest.raises(ti.TaichiCompilationError, match=f"line {broken.__code__.co_firstlineno + 1}"):
