@@ -24,22 +24,24 @@ SPECIALISE = True
 
 _LONGEST_CHAIN = 4  # mirror and glass surfaces before the guide surface
 _GPU_WAVE = 2_400_000  # slots: 1080p and its replays
-_CPU_WAVE = 1 << 15  # its state stays in the cache
-_SHADING_THREADS = 1 << 17  # each takes several paths, so a stage with none left is quickly over
+_CPU_WAVE = 1 << 17
+_SOFTWARE_WAVE = 10 * waves.GRAIN  # such drivers end a thread that loops for too long
 # Rays for the survey of the environment. A processor gives it the time of about two frames.
 _SURVEY_PER_PIXEL, _SMALLEST_SURVEY, _LARGEST_SURVEY = 12, 100_000, 32_000_000
+_SETTLING = 15  # frames that a changed sky stands still before its survey, which would stall a slider
 
 
 class Integrator:
     """For images of one size. With `layers`, a frame holds that many one below the other, each a sample."""
 
     def __init__(self, stage: Stage, size: tuple[int, int], layers: int = 1) -> None:
-        self._stage, self._size, self._on_cpu = stage, size, device.start() == "cpu"
+        self._stage, self._size, on_cpu = stage, size, device.start() == "cpu"
         self._stacked = size[0], size[1] * layers
         self.views = device.array(ti.math.uvec4, camera.RECORDS + layers)
-        self._on_processor = self._on_cpu or device.running().kind == "software"
+        self._on_processor = on_cpu or device.running().kind == "software"
+        self._largest_wave = _CPU_WAVE if on_cpu else _SOFTWARE_WAVE if self._on_processor else _GPU_WAVE
         self._general = self._on_processor or not SPECIALISE
-        self._has_traced = False
+        self._has_traced, self._patience = False, 0
         self._shape: tuple[int, ...] = ()
         self._wave: waves.Wave | None = None
         self._replays = gradient.Replays(size)
@@ -51,10 +53,11 @@ class Integrator:
         options = state.CULL | state.WHOLE * bool(plan.links)
         exposure = Exposure(frame.index * plan.samples % 2**32, color, footprint, options)
         memory, before, renumbered = self._replays.begin(frame, exposure, scene.generation)
+        plan = plan._replace(first_index=exposure.index, replayed_index=(before or exposure).index)
         empty = self._wave_for(plan)
         self._survey(empty)
 
-        traversal = Traversal(scene, self._on_processor, scene.world.root)
+        traversal = Traversal(scene, scene.world.root)
         total, capacity = plan.pixel_slots + self._replays.slots * bool(before), waves.capacity_of(empty)
         for first in range(0, total, capacity):
             wave = empty._replace(first=first, count=min(capacity, total - first))
@@ -76,6 +79,8 @@ class Integrator:
             checkered=settings.spp < 1,
             samples=max(int(settings.spp), 1),
             seed=settings.seed,
+            first_index=0,
+            replayed_index=0,
             bounces=settings.bounces,
             specular_bounces=specular,
             links=min(specular, _LONGEST_CHAIN),
@@ -91,24 +96,24 @@ class Integrator:
         self, plan: Plan, traversal: Traversal, sample: int, wave: waves.Wave, kept: DeviceArray, frame: Frame
     ) -> None:
         assets, lights = self._stage.assets, self._stage.lighting.bundle(self._general)
-        threads = min(waves.capacity_of(wave), _SHADING_THREADS)
         for stage in range(stages_of(plan)):
             if stage or not sample:  # further samples start at the guide surface
                 traversal(stage, wave)
             if plan.can_be_hit or stage + 1 < stages_of(plan):
-                shade(plan, assets, lights, stage, sample, threads, wave, kept, frame.planes)
+                shade(plan, assets, lights, stage, sample, wave, kept, frame.planes)
 
     def _survey(self, wave: waves.Wave) -> None:
         """When the environment or the still geometry is new, or the image has grown a lot."""
         scene, rays = self._stage, min(_SURVEY_PER_PIXEL * self._size[0] * self._size[1], _LARGEST_SURVEY)
         lighting, root = scene.lighting, scene.world.still_root
-        if lighting.sky_is_changing and self._has_traced:
-            return  # a sky that is being turned would stall every frame
+        self._patience = _SETTLING if lighting.sky_is_changing and self._has_traced else self._patience - 1
         self._has_traced = True
+        if self._patience > 0:
+            return
         due = rays > max(_SMALLEST_SURVEY, 4 * lighting.surveyed_with)
         if due and root is not None and lighting.bin_powers.any():
             rays = rays if self._on_processor else _LARGEST_SURVEY
-            lighting.openings = survey(scene, Traversal(scene, self._on_processor, root), wave, rays)
+            lighting.openings = survey(scene, Traversal(scene, root), wave, rays)
             lighting.surveyed_with = rays
 
     def _wave_for(self, plan: Plan) -> waves.Wave:
@@ -116,7 +121,7 @@ class Integrator:
         slots = plan.pixel_slots + self._replays.slots
         records = chain.RECORDS * bool(plan.links), state.RESUMED_RECORDS * (plan.samples > 1)
         if self._wave is None or self._shape != (slots, *records):
-            count = -(-slots // (_CPU_WAVE if self._on_cpu else _GPU_WAVE))
+            count = -(-slots // self._largest_wave)
             self._shape, self._wave = (slots, *records), None  # the old one goes first
             self._wave = waves.allocate(waves.GRAIN * -(-slots // (waves.GRAIN * count)), *records)
         return self._wave

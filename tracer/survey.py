@@ -15,6 +15,7 @@ from tracer.lights.openings import FACINGS
 from tracer.lights.sky import BINS, COLUMNS, ROWS, SUN
 from tracer.paths import state
 from tracer.paths import wave as lists
+from tracer.paths.camera import TILE
 from tracer.paths.wave import Wave
 from tracer.sampler import fraction, hashed
 from tracer.shading.materials import Assets
@@ -44,9 +45,10 @@ def survey(scene: Stage, traversal: Traversal, wave: Wave, rays: int) -> DeviceA
     seen = device.array(ti.f32, max(total, 1))
     for number in range(passes):
         for first in range(0, total, lists.capacity_of(wave)):
-            part = wave._replace(first=first, count=min(lists.capacity_of(wave), total - first))
-            _aim(points, members, scene.lighting.sky.words, number, part)
-            traversal(1, part)
+            count = min(lists.capacity_of(wave), TILE * -((first - total) // TILE))
+            part = wave._replace(first=first, count=count)
+            _aim(points, members, scene.lighting.sky.words, number, total, part)
+            traversal(0, part)
             _count(part, seen)
     rows = np.zeros(int(np.prod(grid[4:])) * FACINGS, np.int32)
     rows[occupied] = len(blind) + np.arange(len(occupied))
@@ -150,24 +152,22 @@ def _locate(points: Records, count: ti.i32, table: Words, cells: Integers) -> No
 
 
 @kernel
-def _aim(points: Records, members: Words, words: Words, number: ti.i32, wave: Wave) -> None:
+def _aim(points: Records, members: Words, words: Words, number: ti.i32, rays: ti.i32, wave: Wave) -> None:
     """A shadow ray for each row and bin. `members` has the start and length of each row's run of points."""
     for slot in range(lists.capacity_of(wave)):
-        lists.restart(wave, 1, lists.PATH_RAYS, slot)
-    for slot in range(wave.count):
-        row, chosen = (wave.first + slot) // BINS, (wave.first + slot) % BINS
-        bits = hashed(hashed(ti.u32(wave.first + slot)) + ti.u32(number))
+        lists.restart(wave, 0, lists.LIGHT_RAYS, slot)
+        ray = ti.min(wave.first + slot, rays - 1)
+        row, chosen = ray // BINS, ray % BINS
+        bits = hashed(hashed(ti.u32(ray)) + ti.u32(number))
         point = points[signed(members[signed(members[2 * row] + bits % members[2 * row + 1])])]
         direction, _, _ = sky.sample(words, chosen, vec2(fraction(hashed(bits)), fraction(hashed(bits + 1))))
         cosine = ti.max(dot(direction, unpack_direction(point[3])), 0.0)
-        entry = state.shadow_entry(state.address_of(slot), 0)
-        state.store_shadow(wave.paths, entry, xyz(point), direction, FAR, vec3(cosine), 0)
-        if cosine > 0.0:
-            lists.append(wave, 1, lists.LIGHT_RAYS, slot, entry)
+        reach = ti.select(cosine > 0.0, FAR, -1.0)
+        state.store_shadow(wave.paths, state.address_of(slot), xyz(point), direction, reach, vec3(cosine), 0)
 
 
 @kernel
 def _count(wave: Wave, seen: Floats) -> None:
-    for slot in range(wave.count):
-        light = mean(state.shadow_light(wave.paths, state.address_of(slot), 0)[0])
+    for slot in range(ti.min(wave.count, seen.shape[0] - wave.first)):
+        light = mean(state.shadow_light(wave.paths, state.address_of(slot))[0])
         seen[wave.first + slot] = seen[wave.first + slot] + light * light

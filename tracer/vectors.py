@@ -64,7 +64,7 @@ def root(value: ti.f32) -> ti.f32:
 @inline
 def unit(vector: vec3) -> vec3:
     """`vector` with length 1. Zero stays zero."""
-    return vector * ti.rsqrt(ti.max(dot(vector, vector), 1e-37))
+    return vector * ti.rsqrt(greater(dot(vector, vector), 1e-37))
 
 
 @inline

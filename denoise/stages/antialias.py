@@ -7,7 +7,7 @@ differently from what now lies on it belongs to another surface, which needs no 
 
 from typing import Any
 
-from denoise.compiler import Static, func, kernel, ti
+from denoise.compiler import Static, func, kernel, limit_registers, ti
 from denoise.frame import SURFACE, Planes, emitted
 from denoise.image import Pixels
 from denoise.packing import unpack_color, vec2, vec3, vec4
@@ -217,6 +217,7 @@ def resolve(
     `changed` says that the scene has, `flickered` that its emitters have, and `measured` that `change` holds
     a gradient. `jittered` is 1 for point samples and 0 for frames that come anti-aliased.
     """
+    limit_registers(64)
     for y, x in pixels:
         around = _survey(planes, scratch, side, y, x)
         motion = motion_at(planes, around.row, around.column)

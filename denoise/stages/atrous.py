@@ -7,7 +7,7 @@ is lost. The variance is that of the mean, so the filter narrows as history grow
 
 import math
 
-from denoise.compiler import DeviceArray, Static, func, kernel, ti
+from denoise.compiler import DeviceArray, Static, func, kernel, limit_registers, ti
 from denoise.frame import Planes, emitted
 from denoise.packing import pack_color, vec2, vec3, vec4
 from denoise.stages.edges import with_edges
@@ -150,6 +150,7 @@ def _filter(
     focal: ti.f32,
     scratch: Scratch,
 ) -> None:
+    limit_registers(80)
     for y, x in guides:
         here = unpack_guide(guides[y, x])
         centers = [_tap(history, scratch, first, count, s, side, y, x) for s in ti.static(range(count))]

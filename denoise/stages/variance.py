@@ -1,6 +1,6 @@
 """Mends the new history from its neighbours: variance where it is short, holes, and clamping."""
 
-from denoise.compiler import Static, func, kernel, ti
+from denoise.compiler import Static, func, kernel, limit_registers, ti
 from denoise.frame import Planes
 from denoise.packing import vec2, vec3, vec4
 from denoise.stages.guides import (
@@ -140,6 +140,7 @@ def mend(
 
     If `adaptive`, a gradient sees to changes in diffuse light, and that is not clamped.
     """
+    limit_registers(80)
     for y, x in guides:
         here = surface_at(planes, y, x)
         if here.nearness > 0.0:

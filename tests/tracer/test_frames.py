@@ -62,7 +62,7 @@ def test_every_channel_of_every_pixel_is_written_every_frame(size, spp):
 
 def test_a_frame_is_the_same_in_many_waves_as_in_one(monkeypatch):
     expected = channels(tracing(mixed(), (50, 37), spp=2).trace())
-    for name in ("_CPU_WAVE", "_GPU_WAVE"):
+    for name in ("_CPU_WAVE", "_SOFTWARE_WAVE", "_GPU_WAVE"):
         monkeypatch.setattr(f"tracer.integrator.{name}", 512)
     assert_equal(channels(tracing(mixed(), (50, 37), spp=2).trace()), expected)
 

@@ -175,6 +175,28 @@ def test_absorption_follows_the_distance_in_world_space(scale):
     np.testing.assert_allclose(picture(scene) / np.power((0.9, 0.5, 0.1), 0.8 * scale), 1, rtol=2e-3)
 
 
+@pytest.mark.parametrize("settings", [{}, {"spp": 3}, {"specular_bounces": 1}])
+def test_what_lies_inside_tinted_glass_is_dimmed_on_every_leg(settings):
+    """The camera's ray runs 0.5 m through the glass, and the lamp's 0.25 m."""
+    color, images = np.array([0.9, 0.5, 0.1]), []
+    for tint in (np.ones(3), color):
+        scene = facing(half_height=1e-3)
+        scene.add(shapes.box((9, 9, 1), glass(ior=1, attenuation_color=tint, attenuation_distance=1)))
+        scene.add(shapes.quad((2, 2), lambert((1, 1, 1))))
+        scene.add(light=Light(), translation=(0, 0, 0.25))
+        images.append(picture(scene, bounces=1, **settings).mean(axis=(0, 1)))
+    np.testing.assert_allclose(images[1] / images[0], color**0.75, rtol=5e-3)
+
+
+def test_a_path_that_has_left_tinted_glass_is_dimmed_no_further():
+    scene = facing(half_height=1)
+    scene.add(
+        shapes.box((9, 9, 0.2), glass(ior=1, attenuation_color=(0.9, 0.5, 0.1), attenuation_distance=0.2))
+    )
+    scene.add(shapes.quad((9, 9), glowing((1, 1, 1))), translation=(0, 0, -2))
+    np.testing.assert_allclose(picture(scene).mean(axis=(0, 1)), (0.9, 0.5, 0.1), rtol=5e-3)
+
+
 def test_a_single_sided_surface_is_seen_and_emits_from_its_front_only():
     def seen(double_sided, **placement):
         scene = facing(half_height=1)

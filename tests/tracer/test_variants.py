@@ -6,6 +6,7 @@ import pytest
 from denoise import compiler
 from scenes import Light, Material, sky
 from tests.tracer.props import add_panel, corner, glass, lambert, mirror, texture, tracing
+from tracer.bvh import traverse
 
 SPOTS = texture(np.random.default_rng(0).integers(0, 256, (4, 4, 4)))
 
@@ -41,7 +42,10 @@ def test_a_scene_is_shaded_alike_by_its_own_wide_kernel_and_the_general_one(name
         renderer._integrator._general = general
         frame = renderer.trace(index=3, cut=True)
         frames.append({channel: frame[channel].to_numpy() for channel in frame.channels})
-        monkeypatch.setattr(compiler, "WIDE_ARCHES", {*compiler.WIDE_ARCHES, compiler.ti.cpu})
+        monkeypatch.setattr(
+            compiler.launcher, "WIDE_ARCHES", {*compiler.launcher.WIDE_ARCHES, compiler.ti.cpu}
+        )
+        monkeypatch.setattr(traverse, "interleave", traverse._traverse)
     assert frames[0]["indirect_diffuse"].any()
     for channel, expected in frames[0].items():  # other rounding sends a few paths elsewhere
         assert np.isclose(frames[1][channel], expected, rtol=2e-3, atol=1e-5).mean() > 0.99, channel

@@ -35,6 +35,17 @@ class Topology:
     children: NDArray[np.integer]  # (nodes, 2) a node, or LEAF; a root's leaf may be empty
     depth: int  # at most
 
+    def table(self, first: int, stride: int, leaf_links: NDArray[np.integer]) -> NDArray[np.int32]:
+        """A record for each child: its first place, its end, its link, and where the right child starts.
+
+        Node k has the link `first + stride * k`, and a leaf that of its first place.
+        """
+        table = np.empty((len(self.runs), 2, 4), np.int32)
+        table[..., 0], table[..., 1], table[..., 3] = self.runs[:, :2], self.runs[:, 1:], self.runs[:, 1:2]
+        leaves = leaf_links.take(self.runs[:, :2], mode="clip")
+        table[..., 2] = np.where(self.children == LEAF, leaves, first + stride * self.children)
+        return table.reshape(-1, 4)
+
 
 def build(boxes: DeviceArray, sizes: NDArray[Any], leaf_size: int, deepest: int) -> Topology:
     """One tree over each consecutive run of `sizes` boxes. Leaves `boxes` in no useful order."""

@@ -16,11 +16,11 @@ _SPREAD = sum((np.arange(1 << _BITS) >> bit & 1) << 3 * bit for bit in range(_BI
 
 def along_curve(points: NDArray[Any], apart: NDArray[np.bool_]) -> Topology:
     """One tree over two or more (n, 3) points. Those marked `apart` get a branch of their own."""
-    low = points.min(axis=0)
-    cells = ((points - low) * (((1 << _BITS) - 1) / max(np.ptp(points, axis=0).max(), 1e-30))).astype(np.intp)
-    keys = np.where(apart, 1 << 3 * _BITS, np.asarray(_SPREAD)[cells] @ (1, 2, 4))
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
+    offsets = np.ascontiguousarray(points.T)
+    offsets = offsets - offsets.min(axis=1, keepdims=True)
+    x, y, z = np.take(_SPREAD, (offsets * (((1 << _BITS) - 1) / max(offsets.max(), 1e-30))).astype(np.intp))
+    keys = np.where(apart, 1 << 3 * _BITS, x | y << 1 | z << 2)
+    keys, order = np.divmod(np.sort(keys * len(keys) + np.arange(len(keys))), len(keys))  # stable, and quick
     ranks = np.arange(len(keys)) - np.searchsorted(keys, keys)  # among the points of a cell
     rank_bits = int(ranks.max()).bit_length()
     keys = keys << rank_bits | ranks
@@ -37,4 +37,4 @@ def along_curve(points: NDArray[Any], apart: NDArray[np.bool_]) -> Topology:
     children = np.full((len(gaps), 2), LEAF)
     children[np.where(is_right, first, end)[below] - 1, is_right[below].astype(int)] = numbers[below]
     runs = np.column_stack([first, gaps + 1, end])
-    return Topology(order, runs[numbers], children[numbers], int(heights[root]))
+    return Topology(order, runs.take(numbers, axis=0), children.take(numbers, axis=0), int(heights[root]))

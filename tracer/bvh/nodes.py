@@ -27,10 +27,11 @@ from denoise.device import Records
 from denoise.packing import record_of, uvec4, vec3, xyz
 from tracer.bvh import boxes as box_array
 from tracer.bvh.boxes import Box
-from tracer.bvh.build import LEAF, Topology
+from tracer.bvh.build import Topology
 from tracer.vectors import largest, pack_pair, signed, unpack_pair
 
 RECORDS = 3
+ADDRESS_BITS = 28  # room for the largest scene, with its pieces and its nodes
 INSTANCE = 1 << 30
 END = -(1 << 31)
 STACK = 64
@@ -50,14 +51,7 @@ class Nodes:
 
     def reshape(self, topology: Topology, leaf_links: NDArray[np.integer]) -> None:
         """Takes another shape with as many nodes and items."""
-        starts = np.minimum(topology.runs[:, :2], max(self._items - 1, 0))
-        links = np.concatenate([leaf_links, [END]])[starts]
-        table = np.zeros((len(topology.runs), 2, 4), np.int32)  # for each child: first, end, link
-        table[..., 0], table[..., 1] = topology.runs[:, :2], topology.runs[:, 1:]
-        table[..., 2] = np.where(
-            topology.children == LEAF, links, self._address + RECORDS * topology.children
-        )
-        device.write(self._table, 0, table.reshape(-1, 4))
+        device.write(self._table, 0, topology.table(self._address, RECORDS, np.append(leaf_links, END)))
 
     def fit(self, boxes: DeviceArray, bvh: DeviceArray) -> None:
         """Writes the nodes around `boxes`, which are in the trees' order."""

@@ -48,7 +48,7 @@ class TopTree:
 
     def _reorder(self, topology: Topology) -> NDArray[np.integer]:
         """Puts the members in the tree's order, and gives their links."""
-        self._members = self._members[topology.order]
+        self._members = self._members.take(topology.order, axis=0)
         device.write(self._table, 0, self._members)
         roots, instance = self._members[:, :2].T
         return np.asarray(np.where(instance, ~(INSTANCE + instance), roots))

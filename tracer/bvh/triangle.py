@@ -8,7 +8,7 @@ from tracer.shading import materials, microfacet
 from tracer.shading.bsdf import is_sheer, under_coat
 from tracer.shading.materials import Assets
 from tracer.shading.surface import glass_share
-from tracer.vectors import cross, dot, largest, signed, unit
+from tracer.vectors import cross, dot, largest, lesser, signed, unit
 
 _EDGE_SLACK = 2.0**-22  # the rounding of a barycentric's triple product: no ray slips between triangles
 
@@ -29,7 +29,7 @@ def intersect(
     slack = _EDGE_SLACK * as_float(leaf[1][3]) * abs(offset).sum() * abs(scale)
     if ti.static(scaled):
         slack *= abs(direction).sum()
-    inside = (ti.min(u, v, 1.0 - u - v) >= -slack) & (slack < 0.25) & (facing != 0.0)
+    inside = (lesser(u, lesser(v, 1.0 - u - v)) >= -slack) & (slack < 0.25) & (facing != 0.0)
     culled = (leaf[1][3] & options & state.CULL != 0) & (facing < 0.0)
     return ti.select(inside & (not culled), dot(edge_c, q) * scale, 0.0), vec2(u, v)
 

@@ -76,9 +76,9 @@ class World:
     def _same(self, a: Pose, b: Pose) -> bool:
         """As far as geometry goes: a camera or a lamp may differ."""
         here, there = a.world_from_node, b.world_from_node
-        return (here is there or np.array_equal(here[self._carriers], there[self._carriers])) and all(
-            np.array_equal(weights, b.morph_weights[node]) for node, weights in a.morph_weights.items()
-        )
+        some = self._carriers[:: len(self._carriers) // 8 + 1]  # enough to tell most poses apart
+        placed = here is there or all(np.array_equal(here[k], there[k]) for k in (some, self._carriers))
+        return placed and all(np.array_equal(w, b.morph_weights[node]) for node, w in a.morph_weights.items())
 
     def _move(self, pose: Pose, previous: Pose) -> None:
         self.moves = not self._same(pose, previous)
@@ -127,14 +127,20 @@ class World:
         identities = np.zeros((1 + len(node), 4), np.int32)
         identities[1:, 0], identities[1:, 1] = members[len(in_world) :, 0], node
         self._identities = device.upload(identities)
-        self._matrices = device.array(ti.math.uvec4, 6 * len(identities))
+        self._matrices = device.upload(np.tile(np.eye(3, 4, dtype=np.float32), (2 * len(identities), 1)))
+        self._uploaded: list[Pose | None] = [None, None]
         self.instances = device.array(ti.math.uvec4, records.INSTANCE_RECORDS * len(identities))
 
-    def _place_instances(self, *poses: Pose) -> None:
+    def _place_instances(self, pose: Pose, previous: Pose) -> None:
+        """The matrices of the last pose are still on the device, and it is usually the `previous` one."""
         placed = self.layout.instances[:, 0]
-        matrices = [part for pose in poses for part in (np.eye(4)[None], pose.world_from_node[placed])]
-        device.write(self._matrices, 0, np.concatenate([matrix_records(part) for part in matrices]))
-        _place_instances(self._matrices, self._identities, 1 + len(placed), self.instances)
+        slots = [0, 1] if self._uploaded[1] is previous else [1, 0]
+        for slot, wanted in zip(slots, (pose, previous), strict=True):
+            if self._uploaded[slot] is not wanted:
+                self._uploaded[slot] = wanted
+                rows = matrix_records(wanted.world_from_node.take(placed, axis=0))
+                device.write(self._matrices, 3 * (slot * (1 + len(placed)) + 1), rows)
+        _place_instances(self._matrices, slots[0], self._identities, 1 + len(placed), self.instances)
 
     def _landmarks(self, pose: Pose) -> NDArray[Any]:
         """Where a few hundred instances are, from their mean."""
@@ -172,10 +178,12 @@ def _store_rows(instances: Static, address: ti.i32, linear: Static, translation:
 
 
 @kernel
-def _place_instances(matrices: Records, identities: Records, count: ti.i32, instances: Records) -> None:
+def _place_instances(
+    matrices: Records, slot: ti.i32, identities: Records, count: ti.i32, instances: Records
+) -> None:
     for instance in range(count):
         at, identity = records.INSTANCE_RECORDS * instance, identities[instance]
-        linear, translation = records.rows(matrices, 3 * instance)
+        linear, translation = records.rows(matrices, 3 * (slot * count + instance))
         # A mesh that is scaled flat still shows, so a collapsed axis keeps a sliver of thickness.
         normals, determinant = cofactors(linear)
         size = abs(normals).sum()
@@ -187,5 +195,7 @@ def _place_instances(matrices: Records, identities: Records, count: ti.i32, inst
         _store_rows(instances, at + records.WORLD_FROM_OBJECT, linear, translation)
         _store_rows(instances, at + records.OBJECT_FROM_WORLD, inverse, -(inverse @ translation))
         for row in range(3):
-            instances[at + records.PREVIOUS_FROM_OBJECT + row] = matrices[3 * (count + instance) + row]
+            instances[at + records.PREVIOUS_FROM_OBJECT + row] = matrices[
+                3 * ((1 - slot) * count + instance) + row
+            ]
         instances[at + records.IDENTITY] = uvec4(identity[0], identity[1], as_word(sign), 0)

@@ -16,7 +16,7 @@ from denoise.compiler import DeviceArray, Static, func, kernel, ti
 from denoise.device import Records
 from denoise.packing import as_float, as_word, record_of, uvec4, vec3, xyz
 from tracer.bvh import boxes as box_array
-from tracer.bvh.build import LEAF, Topology
+from tracer.bvh.build import Topology
 from tracer.vectors import BELOW_ONE, TINY, dot, pack_pair, root, saturate, signed
 
 BOXES = 3
@@ -30,14 +30,7 @@ _CUT = 2.0**-6  # covers what `pack_pair` and reading its upper half add to a di
 class LightTree:
     def __init__(self, topology: Topology) -> None:
         self._count, self._lights = len(topology.runs), len(topology.order)
-        table = np.zeros((self._count, 2, 4), np.int32)  # for each child: first, end, link, middle
-        table[..., 0], table[..., 1], table[..., 3] = (
-            topology.runs[:, :2],
-            topology.runs[:, 1:],
-            topology.runs[:, 1:2],
-        )
-        table[..., 2] = np.where(topology.children == LEAF, ~table[..., 0], 2 * _CHILD * topology.children)
-        self._table = device.upload(table.reshape(-1, 4))
+        self._table = device.upload(topology.table(0, 2 * _CHILD, ~np.arange(self._lights + 1)))
         self.nodes = device.array(ti.math.uvec4, 2 * _CHILD * self._count)
 
     def fit(self, boxes: DeviceArray) -> None:

@@ -43,8 +43,9 @@ def arrive(
         masked = look.options & materials.MASK != 0  # its filtered alpha would erode it with distance
         if (not seen) | (place.stage >= plan.links) | solid | masked | (not plan.smooth):
             look.coverage = 1.0  # traversal has already drawn lots
-        if solid & (cosine < 0.0) & fresh:
-            path.throughput *= ti.exp(materials.absorption_of(assets, triangle) * -hit.distance)
+        if ti.static(plan.layered) and fresh:
+            path.medium = ti.select(solid & (cosine < 0.0), materials.medium_of(triangle), path.medium)
+            path.throughput *= materials.transmittance(assets, path.medium, hit.distance)
         shines = (cosine > 0.0) | (triangle[3] >> records.TRAITS_SHIFT & records.SINGLE_SIDED == 0)
         if (largest(look.emission) > 0.0) & shines & fresh & (path.flags & state.AGAIN == 0):
             light = look.emission * (look.coverage * sampling.scale_of(lights))

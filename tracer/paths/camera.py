@@ -80,6 +80,12 @@ def pixel_of(slot: ti.i32, width: ti.i32, checkered: ti.i32) -> tuple[ti.i32, ti
 
 
 @inline
+def in_rows(number: ti.i32, checkered: ti.i32) -> ti.i32:
+    """The slot of a tile's pixels when they are counted row by row, which is how memory holds them."""
+    return ti.select(checkered, number & -TILE | ((number ^ number >> 3) & 1) << 5 | number >> 1 & 31, number)
+
+
+@inline
 def is_orthographic(views: Static, which: ti.i32) -> ti.i32:
     return views[which + 4][3] != 0
 

@@ -6,7 +6,7 @@ frame ago; the difference gives the motion of what is seen in it. That is exact 
     turn | previous turn (unit quaternions)
     the last surface's position, the length so far | its displacement, the curvature so far
     the virtual point's displacement, the turns' sign | the side branch: weight, total importance
-    origin of the side branch, its flags | its direction, the length at which it branches off
+    origin of the side branch, its medium and flags | its direction, the length at which it branches off
 """
 
 from denoise.compiler import Static, Struct, func, inline, ti
@@ -41,6 +41,7 @@ class Side(Struct):
     weight: vec3
     flags: ti.i32
     length: ti.f32  # of the way, where it branches off
+    medium: ti.i32
 
 
 def address_of(path: ti.i32) -> ti.i32:
@@ -114,7 +115,7 @@ def offer_side(chains: Static, at: ti.i32, path: Static, side: Static, random: t
         color, total = xyz(kept), as_float(kept[3]) + importance
         if random * total <= importance:
             color = side.weight / importance
-            chains[at + _START] = record_of(side.origin, ti.u32(side.flags))
+            chains[at + _START] = record_of(side.origin, ti.u32(side.flags | side.medium << 8))
             chains[at + _COURSE] = record_of(side.direction, as_word(side.length))
         chains[at + _WEIGHT] = record_of(color, as_word(total))
         path.flags |= state.HAS_SIDE
@@ -130,4 +131,5 @@ def load_side(chains: Static, at: ti.i32) -> Side:
     """Its `length` counts from the guide surface, so it is negative."""
     start, course, weight = chains[at + _START], chains[at + _COURSE], chains[at + _WEIGHT]
     length = as_float(course[3]) - as_float(chains[at + _PLACE][3])
-    return Side(xyz(start), xyz(course), xyz(weight) * as_float(weight[3]), signed(start[3]), length)
+    flags, medium = signed(start[3] & 0xFF), signed(start[3] >> 8)
+    return Side(xyz(start), xyz(course), xyz(weight) * as_float(weight[3]), flags, length, medium)

@@ -10,7 +10,7 @@ from tracer.paths.plan import Plan
 from tracer.paths.wave import Wave
 from tracer.shading import bsdf
 from tracer.shading.materials import Assets
-from tracer.shading.surface import NOTHING, ROUGH, departure, glass_share
+from tracer.shading.surface import NOTHING, ROUGH, departure, glass_share, medium_towards
 from tracer.vectors import dot, mean, reflected, unit
 
 _SIDE_DIMENSION = 1000  # beyond those of any bounce
@@ -135,6 +135,7 @@ def _follow(
             side = chain.Side(departure(surface, surface.wo), -1.0 * surface.wo, off, state.AGAIN, way.length)
         elif not smooth:  # this is the guide surface, and scattering sees to its own transmission
             side.weight = path.throughput * hole
+        side.medium = medium_towards(surface, side.direction, path.medium)
         chain.offer_side(
             wave.chains,
             link,
@@ -150,7 +151,7 @@ def _follow(
                 chain.reflect(way, unit(surface.normal), unit(surface.normal + tilt))
             if (not passes) | (surface.solid != 0):
                 way.curvature += movement.curvature
-            path.specular_bounces = count
+            path.specular_bounces, path.medium = count, medium_towards(surface, direction, path.medium)
             path.cone[1] += 2.0 * way.curvature * path.cone[0]
             options = ti.u32(ti.select(place.stage + 1 < plan.links, state.WHOLE, 0))
             state.store_ray(wave.paths, place.at, departure(surface, direction), direction, options)

@@ -57,15 +57,7 @@ def begin(
     flags: ti.i32,
 ) -> None:
     at, key = state.address_of(slot), sampler.pixel_key(x, y, exposure.color != EVERY_PIXEL)
-    state.store_ray(wave.paths, at, origin, direction, exposure.options)
-    path = state.Path(
-        vec3(1.0),
-        0.0,
-        key,
-        exposure.index + ti.u32(layer),
-        0,
-        0,
-        flags | state.GUIDING,
-        cone * exposure.footprint,
-    )
+    options = exposure.options | ti.u32(ti.select(flags & state.RESTS, state.APART, 0))
+    state.store_ray(wave.paths, at, origin, direction, options)
+    path = state.Path(vec3(1.0), 0.0, key, layer, 0, 0, 0, flags | state.GUIDING, cone * exposure.footprint)
     state.store_path(wave.paths, at, path)

@@ -17,6 +17,8 @@ class Plan(NamedTuple):
     checkered: ti.i32  # whether every other pixel rests
     samples: ti.i32
     seed: ti.u32
+    first_index: ti.u32  # of its samples
+    replayed_index: ti.u32  # that of the frame before
     bounces: ti.i32
     specular_bounces: ti.i32
     links: ti.i32  # the most mirror and glass surfaces before the guide surface

@@ -22,7 +22,8 @@ class Signals(Struct):
 @kernel
 def resolve(plan: Plan, sample: ti.i32, wave: Wave, memory: gradient.Memory, planes: Planes) -> None:
     """The signals hold the mean of the samples so far. Makes the wave ready for the next sample, if any."""
-    for slot in range(lists.capacity_of(wave)):
+    for number in range(lists.capacity_of(wave)):
+        slot = camera.in_rows(number, plan.checkered)
         at, more = state.address_of(slot), sample + 1 < plan.samples
         if slot < wave.count:
             flags, signals = state.load_path(wave.paths, at).flags, Signals()
@@ -51,7 +52,7 @@ def _signals(paths: Static, at: ti.i32, flags: ti.i32) -> Signals:
     result.hit_distance = as_float(indirect[3])
     for which in range(2):
         if flags >> which & 1:
-            light, word = state.shadow_light(paths, at, which)
+            light, word = state.shadow_light(paths, state.shadow_entry(at, which))
             share = state.unpack_share(word)
             result.direct_diffuse += light * (1.0 - share)
             result.direct_specular += light * share

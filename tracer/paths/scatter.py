@@ -9,10 +9,10 @@ from tracer.paths import chain, state
 from tracer.paths import wave as lists
 from tracer.paths.plan import Plan, stages_of
 from tracer.paths.wave import Wave
-from tracer.shading import bsdf
+from tracer.shading import bsdf, materials
 from tracer.shading.materials import Assets
-from tracer.shading.surface import ROUGH, departure
-from tracer.vectors import BELOW_ONE, TINY, dot, largest, mean, reflected, root, saturate, unit
+from tracer.shading.surface import ROUGH, departure, medium_towards
+from tracer.vectors import BELOW_ONE, FAR, TINY, dot, largest, mean, reflected, root, saturate, unit
 
 _SUN, _LIGHT, _BOUNCE = range(3)
 _SCATTER, _REFLECT, _TRANSMIT, _SIDE, _STOP = range(5)
@@ -54,48 +54,19 @@ def scatter(
     """Updates `path`, and tells whether it has a ray to trace. `first` is at the guide surface."""
     if not first:
         _collect_shadows(wave.paths, place.at, path)
-    onward = _scatter(plan, assets, lights, wave, place, first, path, surface)
-    path.throughput, path.density = onward.weight, onward.density
-    if first:
-        wave.paths[place.at + state.GATHERED] = uvec4(0, 0, 0, onward.share)
-        wave.paths[place.at + state.INDIRECT] = uvec4(0, 0, 0, as_word(onward.head_start))
-    goes_on = largest(onward.weight) > 0.0
-    if goes_on:
-        spent = (path.bounces >= plan.bounces) & (path.flags & state.MEASURES == 0)
-        options = ti.u32(
-            ti.select(path.flags & state.AGAIN, state.WHOLE, 0) | ti.select(spent, state.SPENT, 0)
-        )
-        state.store_ray(wave.paths, place.at, onward.origin, onward.direction, options)
-    return goes_on
-
-
-@func
-def _scatter(
-    plan: Plan,
-    assets: Assets,
-    lights: Lights,
-    wave: Wave,
-    place: Static,
-    first: ti.i32,
-    path: Static,
-    surface: Static,
-) -> _Onward:
-    """Sends off the shadow rays, and updates all of `path` that is not in the result."""
-    at, rough = place.at, (surface.kind == ROUGH) & (path.bounces < plan.bounces)
+    rough = (surface.kind == ROUGH) & (path.bounces < plan.bounces)
     rough &= path.bounces + path.specular_bounces + 1 < stages_of(plan)
     lobes, dimension = bsdf.prepare(assets.energy, surface), 4 * (path.bounces + path.specular_bounces)
-    chances = _chances(
-        plan, wave, at, path, surface, ti.select(rough, mean(lobes.albedo + lobes.specular_albedo), 0.0)
-    )
+    albedo = lobes.albedo + lobes.specular_albedo
+    chances = _chances(plan, wave, place.at, path, surface, ti.select(rough, mean(albedo), 0.0))
     bounce = sampler.triple(path.key, path.index, plan.seed, dimension + _BOUNCE, first)
     choice, onward = _choose(chances, bounce), _Onward(share=state.ALL_SPECULAR)
-    was_direct, last = path.flags & state.DIRECT, path.bounces + 1 == plan.bounces
-    side_leads = path.flags & state.SIDE_LEADS
+    arrived, last = path.flags, path.bounces + 1 == plan.bounces
     path.flags &= state.LASTING_FLAGS
 
     survival = ti.select(last & (plan.can_be_hit == 0), 0.0, 1.0)
     if (plan.roulette != 0) & (not first):
-        survival *= ti.max(saturate(root(largest(lobes.albedo + lobes.specular_albedo))), _LEAST_SURVIVAL)
+        survival *= ti.max(saturate(root(largest(albedo))), _LEAST_SURVIVAL)
     # Lights are sampled for the normal as it is stored, since their densities are found from that.
     facing = ti.select(lobes.glass > 0.0, ti.u32(0), pack_direction(surface.geometric))
     task = ti.select(lights.summary[0][3], _SUN, _LIGHT)
@@ -108,41 +79,25 @@ def _scatter(
             random = sampler.triple(path.key, path.index, plan.seed, dimension + task, first)
             normal = unpack_direction(facing) * ti.select(facing, 1.0, 0.0)
             light = sampling.sample(lights, assets, surface.position, normal, task == _SUN, random)
+            if ti.static(plan.layered) and light.distance < FAR:  # a ray that leaves the scene is not dimmed
+                medium = medium_towards(surface, light.direction, path.medium)
+                light.light *= materials.transmittance(assets, medium, light.distance)
         if (largest(light.light) > 0.0) & (dot(light.direction, light.direction) > 0.0):
             scattering = bsdf.evaluate(assets.energy, surface, lobes, light.direction)
-            total, cosine = (
-                scattering.diffuse + scattering.specular,
-                abs(dot(light.direction, surface.normal)),
-            )
-            carried, share = (
-                total * light.light * path.throughput * cosine,
-                state.pack_share(scattering.specular, total),
-            )
-            chance = survival
+            total = scattering.diffuse + scattering.specular
+            light.light *= total * path.throughput * abs(dot(light.direction, surface.normal))
+            share, chance = state.pack_share(scattering.specular, total), survival
             if last & (plan.roulette != 0) & (plan.can_be_hit == ONLY_SKY):
                 chance *= ti.max(saturate(scattering.density / _SURE_DENSITY), _LAST_SURVIVAL)
             density = scattering.density * chances[_SCATTER] * chance
             if task == _BOUNCE:
                 if (density > TINY) & (sampler.uniform(path.key, path.index, plan.seed, dimension) < chance):
-                    onward = _Onward(vec3(0.0), light.direction, carried / density, density, share)
-                    path.flags |= ti.select(
-                        first,
-                        state.DIRECT | ti.select(side_leads, 0, ti.select(glossy, state.MEASURES, 0)),
-                        0,
-                    )
-            elif largest(carried) > 0.0:
-                which = task + ti.select(first, 0, 2)
-                entry, origin = state.shadow_entry(at, which), departure(surface, light.direction)
-                carried *= sampling.power_heuristic(light.density, density)
-                state.store_shadow(wave.paths, entry, origin, light.direction, light.distance, carried, share)
-                lists.append(
-                    wave,
-                    place.stage + 1,
-                    ti.select(task == _SUN, lists.SUN_RAYS, lists.LIGHT_RAYS),
-                    place.thread,
-                    entry,
-                )
-                path.flags |= 1 << which
+                    onward = _Onward(vec3(0.0), light.direction, light.light / density, density, share)
+                    measures = (glossy != 0) & (arrived & state.SIDE_LEADS == 0)
+                    path.flags |= ti.select(first, state.DIRECT | ti.select(measures, state.MEASURES, 0), 0)
+            elif largest(light.light) > 0.0:
+                light.light *= sampling.power_heuristic(light.density, density)
+                path.flags |= _send_shadow(wave, place, task + ti.select(first, 0, 2), surface, light, share)
         task += 1
 
     if choice == _SCATTER:
@@ -150,31 +105,74 @@ def _scatter(
         if path.cone[1] > 0.0:
             path.cone[1] += ti.min(0.1 * ti.rsqrt(ti.max(onward.density, TINY)), _WIDEST_CONE)
         if plan.can_be_hit:
-            wave.paths[at + state.VERTEX] = record_of(surface.position, facing)
-    elif choice == _REFLECT:
+            wave.paths[place.at + state.VERTEX] = record_of(surface.position, facing)
+    else:
+        path.specular_bounces += 1
+        if ti.static(plan.smooth):
+            _branch(choice, chances, first, arrived, surface, path, onward)
+    onward.origin = departure(surface, onward.direction)
+    if ti.static(plan.layered):
+        path.medium = medium_towards(surface, onward.direction, path.medium)
+    if ti.static(plan.smooth) and choice == _SIDE:
+        _take_side(wave, place.at, chances[_SIDE], arrived & state.SIDE_LEADS, path, onward)
+    return _go_on(plan, wave.paths, place.at, first, onward, path)
+
+
+@func
+def _send_shadow(
+    wave: Wave, place: Static, which: ti.i32, surface: Static, light: Static, share: ti.u32
+) -> ti.i32:
+    """Gives the flag of that shadow ray."""
+    entry, origin = state.shadow_entry(place.at, which), departure(surface, light.direction)
+    state.store_shadow(wave.paths, entry, origin, light.direction, light.distance, light.light, share)
+    kind = ti.select(which & 1 == _SUN, lists.SUN_RAYS, lists.LIGHT_RAYS)
+    lists.append(wave, place.stage + 1, kind, place.thread, entry)
+    return 1 << which
+
+
+@func
+def _branch(
+    choice: ti.i32,
+    chances: vec4,
+    first: ti.i32,
+    arrived: ti.i32,
+    surface: Static,
+    path: Static,
+    onward: Static,
+) -> None:
+    """Off or through a smooth surface, if either is the choice. The path `arrived` with those flags."""
+    branches = bsdf.branches(surface)
+    if choice == _REFLECT:
         onward.direction = unit(reflected(surface.wo, surface.normal))
-        onward.weight = path.throughput * bsdf.branches(surface).reflect / chances[_REFLECT]
+        onward.weight = path.throughput * branches.reflect / chances[_REFLECT]
         path.flags |= ti.select(first, state.MEASURES, 0)
     elif choice == _TRANSMIT:
-        branches = bsdf.branches(surface)
-        onward.direction, onward.weight = (
-            branches.direction,
-            path.throughput * branches.transmit / chances[_TRANSMIT],
-        )
+        onward.direction = branches.direction
+        onward.weight = path.throughput * branches.transmit / chances[_TRANSMIT]
         if not surface.solid:  # shadow rays pass here too, so the light beyond is still shared with them
-            onward.density, path.flags = path.density, path.flags | was_direct
-    path.specular_bounces += ti.select(choice == _SCATTER, 0, 1)
-    onward.origin = departure(surface, onward.direction)
-    if ti.static(plan.smooth) and choice == _SIDE:
-        side = chain.load_side(wave.chains, chain.address_of(at))
-        onward.origin, onward.direction, onward.weight = (
-            side.origin,
-            side.direction,
-            side.weight / chances[_SIDE],
-        )
-        path.flags |= side.flags | ti.select(side_leads, state.MEASURES, 0)
-        onward.head_start = ti.select(side_leads, side.length, 0.0)
-    return onward
+            onward.density, path.flags = path.density, path.flags | arrived & state.DIRECT
+
+
+@func
+def _take_side(wave: Wave, at: ti.i32, chance: ti.f32, leads: ti.i32, path: Static, onward: Static) -> None:
+    side = chain.load_side(wave.chains, chain.address_of(at))
+    onward.origin, onward.direction, onward.weight = side.origin, side.direction, side.weight / chance
+    onward.head_start, path.medium = ti.select(leads, side.length, 0.0), side.medium
+    path.flags |= side.flags | ti.select(leads, state.MEASURES, 0)
+
+
+@func
+def _go_on(plan: Plan, paths: Static, at: ti.i32, first: ti.i32, onward: Static, path: Static) -> ti.i32:
+    path.throughput, path.density = onward.weight, onward.density
+    if first:
+        paths[at + state.GATHERED] = uvec4(0, 0, 0, onward.share)
+        paths[at + state.INDIRECT] = uvec4(0, 0, 0, as_word(onward.head_start))
+    goes_on = largest(onward.weight) > 0.0
+    if goes_on:
+        spent = (path.bounces >= plan.bounces) & (path.flags & state.MEASURES == 0)
+        options = ti.select(path.flags & state.AGAIN, state.WHOLE, 0) | ti.select(spent, state.SPENT, 0)
+        state.store_ray(paths, at, onward.origin, onward.direction, ti.u32(options))
+    return goes_on
 
 
 @func

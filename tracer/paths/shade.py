@@ -4,10 +4,11 @@ It is one kernel, so a surface never goes through memory, and so pixels that are
 through mirrors share their launches with those that already scatter.
 """
 
-from denoise.compiler import Static, Struct, func, limit_registers, ti, uneven_kernel
+from denoise.compiler import Static, Struct, func, on_cpu, ti, uneven_kernel
 from denoise.device import Records
 from denoise.frame import Planes
 from denoise.packing import as_float, as_word, vec3
+from tracer.geometry import records
 from tracer.lights.lighting import Lights
 from tracer.paths import gradient, state
 from tracer.paths import wave as lists
@@ -18,10 +19,11 @@ from tracer.paths.scatter import scatter
 from tracer.paths.wave import Wave
 from tracer.shading.materials import Assets
 from tracer.shading.surface import NOTHING
-from tracer.vectors import largest
+from tracer.vectors import largest, signed
 
 _SKY_DISTANCE = 1e6  # the hit distance of a ray that leaves the scene, in metres
-_REGISTERS = 168
+_REGISTERS, _REGISTERS_FOR_GLASS = 128, 168
+_PREFETCHED = 16  # paths at a time, on a CPU
 
 
 @ti.dataclass
@@ -40,34 +42,39 @@ def shade(
     lights: Lights,
     stage: ti.i32,
     sample: ti.i32,
-    threads: ti.i32,
     wave: Wave,
     kept: Records,
     planes: Planes,
 ) -> None:
     """Fills the lists of the next stage. `kept` receives the first hits that are to be replayed."""
-    limit_registers(_REGISTERS)
-    for thread in range(threads):
+    registers = ti.static(_REGISTERS_FOR_GLASS if plan.smooth or plan.layered else _REGISTERS)
+    threads = ti.static(lists.workers(registers))
+    lists.configure_loop(registers)
+    for worker in range(threads):
+        thread = lists.thread_of(worker)
         number = lists.place_of(thread)
         place = Place(lists.arrival(wave, stage, thread, number), stage, thread)
         while place.at >= 0:
-            number += threads // lists.SHARDS
+            if ti.static(on_cpu()) and number & _PREFETCHED - 1 == 0:
+                _prefetch(assets, wave, stage, thread, number)
+            number += ti.static(threads // lists.SHARDS)
             following = lists.arrival(wave, stage, thread, number)
             hit, direction = state.load_hit(wave.paths, place.at)
             path = state.load_path(wave.paths, place.at)
+            path.index = ti.select(
+                path.flags & state.REPLAY, plan.replayed_index, plan.first_index + path.layer + ti.u32(sample)
+            )
             if (stage == 0) & (sample == 0) & (path.flags & state.CHOSEN != 0):
                 gradient.remember_hit(plan, kept, wave.first + state.slot_of(place.at), wave.paths[place.at])
             light, surface = arrive(plan, assets, lights, wave.paths, place, hit, direction, path)
 
             goes_on, first = 0, path.flags & state.RESUMED != 0
-            if first:
-                path.index += ti.u32(sample)
-            elif path.flags & state.GUIDING:
+            if path.flags & state.GUIDING:
                 goes_on = guide(plan, assets, wave, place, hit, light, path, surface, planes)
                 first = goes_on == 0
                 if first & (plan.samples > 1):
                     _keep_for_more_samples(wave, place.at, path)
-            else:
+            elif not first:
                 _gather(
                     wave.paths,
                     place.at,
@@ -83,6 +90,22 @@ def shade(
             if goes_on:
                 lists.append(wave, stage + 1, lists.PATH_RAYS, thread, place.at)
             place.at = following
+
+
+@func
+def _prefetch(assets: Assets, wave: Wave, stage: ti.i32, thread: ti.i32, first: ti.i32) -> None:
+    """Reads the paths that come next, and the vertices that they have hit."""
+    read = ti.u32(0)
+    for number in range(first, first + _PREFETCHED):
+        at = ti.max(lists.arrival(wave, stage, thread, number), 0)
+        for record in ti.static((state.RAY + state.NEXT, state.PATH, state.PATH + state.NEXT)):
+            read += wave.paths[at + record][0]
+        triangle = ti.min(wave.paths[at + state.RAY][2], ti.u32(assets.triangles.shape[0] - 1))  # or a miss
+        a, b, c = records.vertex_records(
+            assets.vertices, assets.triangles[signed(triangle)], records.POSITION
+        )
+        read += a[0] + b[0] + c[0]
+    lists.discard(wave, thread, read)
 
 
 @func

@@ -4,7 +4,7 @@ The records of 32 pixels are interleaved, so a warp reads consecutive memory. A 
 address of its first record, and each of its others lies NEXT further.
 
     RAY       origin, reach | direction, options; once traced: barycentrics, triangle, instance | -, distance
-    PATH      throughput, density | sampler key and index, counts and flags, cone
+    PATH      throughput, density | sampler key, layer and medium, counts and flags, cone
     SHADOWS   origin, reach | packed direction, the light that it carries, that light's specular share
               (four of them: the sun and another light, at the first surface and at the latest)
     VERTEX    the last rough surface: position, packed normal
@@ -41,6 +41,7 @@ CULL = SINGLE_SIDED  # passes the back of single-sided triangles
 WHOLE = 2  # stops at any blended surface, rather than by chance
 SHADOW = 4
 SPENT = 8  # its path has no bounce left, so a plain surface ends it
+APART = 16  # its path rests, so its hit is kept out of the warps that scatter
 
 # Flags of a path. The lowest four say which shadow rays hold light.
 SHADOW_FLAGS, LATER_SHADOWS = 15, 12
@@ -64,11 +65,13 @@ class Path(Struct):
     throughput: vec3
     density: ti.f32  # with which its direction was sampled; 0 if light sampling could not have found it
     key: ti.u32  # for the sampler
-    index: ti.u32
+    layer: ti.u32  # of the frame, which adds to its sample's index
+    medium: ti.i32  # one more than the index of the solid material that it is in, or 0
     bounces: ti.i32
     specular_bounces: ti.i32
     flags: ti.i32
     cone: vec2  # the footprint's width, and its growth per metre
+    index: ti.u32  # for the sampler; it is not stored
 
 
 @inline
@@ -90,7 +93,7 @@ def load_path(paths: Static, at: ti.i32) -> Path:
     weight, rest = paths[at + PATH], paths[at + PATH + NEXT]
     counts = signed(rest[2])
     return Path(
-        xyz(weight), as_float(weight[3]), rest[0], rest[1],
+        xyz(weight), as_float(weight[3]), rest[0], rest[1] >> 24, signed(rest[1] & 0xFFFFFF),
         counts & 255, counts >> 8 & 255, counts >> 16, unpack_pair(rest[3]),
     )  # fmt: skip
 
@@ -99,7 +102,8 @@ def load_path(paths: Static, at: ti.i32) -> Path:
 def store_path(paths: Static, at: ti.i32, path: Static) -> None:
     counts = ti.u32(path.bounces | path.specular_bounces << 8 | path.flags << 16)
     paths[at + PATH] = record_of(path.throughput, as_word(path.density))
-    paths[at + PATH + NEXT] = uvec4(path.key, path.index, counts, pack_pair(path.cone[0], path.cone[1]))
+    medium = path.layer << 24 | ti.u32(path.medium)
+    paths[at + PATH + NEXT] = uvec4(path.key, medium, counts, pack_pair(path.cone[0], path.cone[1]))
 
 
 @func
@@ -117,9 +121,9 @@ def store_shadow(
 
 
 @func
-def shadow_light(paths: Static, at: ti.i32, which: ti.i32) -> tuple[vec3, ti.u32]:
+def shadow_light(paths: Static, entry: ti.i32) -> tuple[vec3, ti.u32]:
     """What has come through a shadow ray, and its specular share."""
-    record = paths[shadow_entry(at, which) + NEXT]
+    record = paths[entry + NEXT]
     return unpack_color(record[1], record[2]), record[3]
 
 
@@ -129,7 +133,7 @@ def later_light(paths: Static, at: ti.i32, flags: ti.i32) -> vec3:
     total = vec3(0.0)
     for which in range(2, 4):
         if flags >> which & 1:
-            total += shadow_light(paths, at, which)[0]
+            total += shadow_light(paths, shadow_entry(at, which))[0]
     return total
 
 

@@ -2,7 +2,7 @@
 
 A stage is one round of tracing and shading. Shading fills three lists of rays for the next stage, and
 tracing fills a list of the paths that have arrived: from its front those at a plain surface, and from its
-back those that need rarer code, so that they share their warps.
+back those that need rarer code or less of it, so that they share their warps.
 
 Atomic additions to one address are served one at a time, and would take longer than the shading. So tiles
 of pixels are dealt out to shards, and each shard has its own counters and its own part of each list.
@@ -10,8 +10,11 @@ of pixels are dealt out to shards, and each shard has its own counters and its o
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from denoise import device
-from denoise.compiler import Static, func, has_warps, inline, ti
+from denoise.compiler import Static, func, has_warps, inline, limit_registers, on_cpu, resident_threads, ti
 from denoise.device import Records
 from tracer.paths import state
 from tracer.paths.camera import TILE
@@ -23,6 +26,7 @@ SHARDS = 1 << _SHARD_BITS
 GRAIN = TILE * SHARDS
 """A wave's capacity is a multiple of this: one tile for each shard."""
 
+_VULKAN_WORKERS = 1 << 19  # several times what a device holds, so that its scheduler evens out the work
 _COUNTERS = 6 * SHARDS  # for each stage
 _STAGES = 132  # more than the settings' limits add up to
 _SPACING = 32  # words between counters: each has a cache line to itself
@@ -50,6 +54,34 @@ def allocate(capacity: int, chain_records: int, resumed_records: int) -> Wave:
 def capacity_of(wave: Wave) -> ti.i32:
     """As the bound of a loop, it needs no launch of its own to be worked out, unlike a number."""
     return wave.lists.shape[1]
+
+
+def lengths(wave: Wave) -> NDArray[np.int32]:
+    """(stage, list): how long each list has been since the wave began. Waits for the device."""
+    counts = wave.counters.to_numpy().reshape(_STAGES, -1, SHARDS, _SPACING)
+    return np.asarray(counts[:, :_TAKEN, :, 0].sum(axis=2))
+
+
+def workers(registers: int) -> int:
+    """The length of a loop that works through lists: what the device runs at once, or a worker a shard.
+
+    A constant length spares a launch, and on Vulkan it is the only way to start fewer threads.
+    """
+    if on_cpu():
+        return SHARDS
+    if device.start() == "cuda":
+        return GRAIN * max(resident_threads(registers) // GRAIN, 1)
+    return GRAIN if device.running().kind == "software" else _VULKAN_WORKERS
+
+
+def configure_loop(registers: int = 0) -> None:
+    """For the loop over `workers` that follows."""
+    ti.loop_config(block_dim=1 if on_cpu() else 64)
+    limit_registers(registers)
+
+
+def thread_of(worker: ti.i32) -> ti.i32:
+    return worker << 6 if on_cpu() else worker
 
 
 def shard_of(thread: ti.i32) -> ti.i32:
@@ -102,6 +134,9 @@ def _claim(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32) -> ti.i32:
         number = (
             ti.simt.warp.shfl_sync_i32(lanes, number, ti.i32(ti.math.popcnt(~lanes & lanes - 1))) + before
         )
+    elif ti.static(on_cpu()):  # a shard has one worker
+        number = _counter(wave, stage, which, shard_of(thread))
+        _put(_counter(wave, stage, which, shard_of(thread)), number + 1)
     else:
         number = ti.atomic_add(_counter(wave, stage, which, shard_of(thread)), 1)
     return number
@@ -116,6 +151,12 @@ def append(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32, address: ti
 @func
 def _put(target: Static, value: ti.i32) -> None:
     target = value  # noqa: F841
+
+
+@func
+def discard(wave: Wave, thread: ti.i32, read: ti.u32) -> None:
+    """Keeps loads that only fill the cache. A short loop of them has many misses under way at once."""
+    wave.counters[shard_of(thread) * _SPACING + 1] = ti.i32(read)
 
 
 @func

@@ -190,9 +190,17 @@ def _traits(material: Material) -> int:
     return traits | records.SEE_THROUGH * (sheer or material.alpha_mode == "blend")
 
 
-@inline
-def absorption_of(assets: Assets, triangle: Static) -> vec3:
-    return xyz(assets.materials[_RECORDS * records.material_of(triangle) + 5])
+def medium_of(triangle: Static) -> ti.i32:
+    """What lies behind a triangle of a solid. 0 is empty space."""
+    return records.material_of(triangle) + 1
+
+
+@func
+def transmittance(assets: Assets, medium: ti.i32, distance: ti.f32) -> vec3:
+    light = vec3(1.0)
+    if medium:
+        light = ti.exp(xyz(assets.materials[_RECORDS * (medium - 1) + 5]) * -distance)
+    return light
 
 
 @func

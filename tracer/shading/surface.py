@@ -44,6 +44,7 @@ class Surface(Struct):
     solid: ti.i32
     table: ti.i32  # of the energy of its glass
     coverage: ti.f32
+    beyond: ti.i32  # the medium, if it is solid
 
 
 @ti.dataclass
@@ -156,6 +157,7 @@ def surface_at(assets: Assets, triangle: Static, hit: Static, patch: Static, loo
         look.color, look.metallic, look.reflectance, look.specular, look.roughness, look.transmission,
         look.coat, look.coat_roughness, ti.select(leaving, 1.0 / look.ior, look.ior), solid,
         signed(look.options >> 16) + leaving, look.coverage,
+        ti.select(leaving, 0, materials.medium_of(triangle)),
     )  # fmt: skip
 
 
@@ -171,6 +173,12 @@ def tint(surface: Static) -> vec3:
     if surface.solid:
         color = vec3(root(color[0]), root(color[1]), root(color[2]))
     return color
+
+
+@func
+def medium_towards(surface: Static, direction: vec3, medium: ti.i32) -> ti.i32:
+    """What a ray in `direction` runs through, for a path that came through `medium`."""
+    return ti.select((surface.solid != 0) & (dot(direction, surface.geometric) < 0.0), surface.beyond, medium)
 
 
 @func
