@@ -14,7 +14,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time as clock
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,9 +24,10 @@ import numpy as np
 import scenes
 from benchmarks import generated, scaling
 from benchmarks.racers import Mitsuba, Ours, milliseconds, noise
+from benchmarks.tables import Row, print_table, size_of
 from denoise import device
 
-Rows = Iterator[tuple[str, dict[str, float]]]
+Rows = Iterator[tuple[str, Row]]
 
 BOUNCES = 3
 GREY = "sponza-grey"
@@ -124,7 +124,7 @@ def cpu(options: argparse.Namespace) -> Rows:
         yield f"{name} {size[0]}x{size[1]}", _race(*(milliseconds(racer, CPU_FRAMES) for racer in racers))
 
 
-def _race(ours: float, theirs: float) -> dict[str, float]:
+def _race(ours: float, theirs: float) -> Row:
     return {"ms": ours, "Mitsuba ms": theirs, "speed-up": theirs / ours}
 
 
@@ -187,18 +187,9 @@ def _compile(options: argparse.Namespace) -> None:
         Mitsuba(load(name), options.size, BOUNCES).run(0)
 
 
-def _print(item: str, rows: Rows) -> dict[str, dict[str, float]]:
-    print(f"\n{TITLES[item]}", flush=True)
-    start = clock.perf_counter()
-    table: dict[str, dict[str, float]] = {}
-    for label, row in rows:
-        if not table:
-            widths = {key: max(len(key), 8) for key in row}
-            print(" " * 28, *(f"{key:>{width}}" for key, width in widths.items()), sep="  ")
-        cells = (f"{row[key]:{width}.4g}" if key in row else " " * width for key, width in widths.items())
-        print(f"{label:28}", *cells, sep="  ", flush=True)
-        table[label] = row
-    print(f"({clock.perf_counter() - start:.0f} s)", flush=True)
+def _print(item: str, rows: Rows) -> dict[str, Row]:
+    table = dict(rows)
+    print_table(TITLES[item], table)
     return table
 
 
@@ -209,7 +200,7 @@ def _options() -> argparse.Namespace:
     add("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
     add("--json", type=Path, help="also write the figures to this file")
     add("--backend", default="auto")
-    add("--size", type=lambda text: tuple(map(int, text.split("x"))), default=(1920, 1080), metavar="WxH")
+    add("--size", type=size_of, default=(1920, 1080), metavar="WxH")
     add("--frames", type=int, default=20, help="timed frames")
     add("--noise-frames", type=int, default=16, help="frames whose variance is the error")
     add("--reference-spp", type=int, default=64, help="of the image that errors are relative to")
