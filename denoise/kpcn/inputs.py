@@ -6,7 +6,7 @@ import numpy as np
 
 from denoise import device
 from denoise.compiler import DeviceArray, Static, evaluated, func, kernel, ti
-from denoise.frame import EMISSION, SURFACE, Frame, Planes, emitted, strata
+from denoise.frame import EMISSION, SURFACE, Frame, Planes, emitted, radiance, strata
 from denoise.kpcn import exposure
 from denoise.kpcn.terms import Cues, Moment, Pixel, Signal, Surface
 from denoise.packing import as_float, as_word, pack_color, unpack_color, uvec2, uvec4, vec2, vec3, vec4
@@ -103,8 +103,7 @@ def pixel_at(inputs: DeviceArray, count: int, y: ti.i32, x: ti.i32) -> Pixel:
         light, albedo = (
             unpack_tap(inputs[k, y, x]) for k in (_SIGNALS + signal, _lobe_record(count, signal))
         )
-        floor = ti.select(guide.nearness > 0.0, ALBEDO_FLOOR, 0.0)
-        signals.append(Signal(rgb(light), light[3], evaluated(ti.max(rgb(albedo), floor)), albedo[3]))
+        signals.append(Signal(rgb(light), light[3], rgb(albedo), albedo[3]))
     return Pixel(
         signals,
         unpack_color(emission[0], emission[1]),
@@ -160,6 +159,12 @@ def _bytes(fractions: vec4) -> ti.u32:
 @func
 def _fraction(size: ti.f32, half: ti.f32) -> ti.f32:
     return size / (size + half)
+
+
+@func
+def _factor(albedo: vec3, light: vec3) -> vec3:
+    """What `demodulated` divides by, but 0 for a colour that is neither reflected nor seen."""
+    return vec3([ti.select(albedo[c] + light[c] > 0.0, ti.max(albedo[c], ALBEDO_FLOOR), 0.0) for c in ti.static(range(3))])
 
 
 @func
@@ -288,10 +293,8 @@ def _prepare(
                         response = gradient.response(change, glossy, position + shift)
                         if ti.static(count == 1):
                             response = ti.max(response, 0.5 * gradient.response(change, 1, position))
-                words = pack_tap(
-                    vec4(reflectance(planes, count, signal, y, x) * ti.select(hit, 1.0, 0.0), response)
-                )
-                albedo = rgb(unpack_tap(words))  # as it will be multiplied back
+                albedo = rgb(unpack_tap(pack_tap(vec4(reflectance(planes, count, signal, y, x), 0.0))))
+                words = pack_tap(vec4(_factor(albedo, radiance(planes, y, x)) * ti.select(hit, 1.0, 0.0), response))
                 inputs[_lobe_record(count, signal), y, x] = words
                 inputs[_lobe_record(count, signal) + 1, y, x] = trail
             value = without_firefly(planes, count, signal, y, x, 0.0, FIREFLY_LEVEL * unit)

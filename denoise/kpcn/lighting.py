@@ -125,7 +125,7 @@ def blended(
         )
         length = terms.kept(ops, moment, past.length, unsure, terms.positive(ops, 2.0 * rate - 5.5), urged)
         now = with_sample(ops, Past(past.color, past.variance, past.recent, length), signal)
-        worth = (now.length + _HOLE) * ops.exp(terms.clamp(ops, importance, -3.0, 3.0))
+        worth = (now.length + _HOLE) * ops.exp(unsure * terms.clamp(ops, importance, -3.0, 3.0))
         histories.append(now)
         taps.append(
             Tap(
@@ -179,6 +179,7 @@ def tap_weight(
 
 def composed(
     ops: Ops,
+    moment: Moment,
     pixel: Pixel,
     context: list[Value],
     pasts: Sequence[Past],
@@ -204,7 +205,7 @@ def composed(
         ]
     logits, radiance, mixes = ops.head("compose", inputs), pixel.emission, []
     for k, (signal, past) in enumerate(zip(pixel.signals, pasts, strict=True)):
-        sampled = ops.least(signal.samples, 1.0)
+        sampled = ops.let(ops.least(signal.samples, 1.0) * terms.doubt(ops, moment, pixel, past.length))
         masks = ops.least(ops.fixed(past.length), 1.0), sampled, sampled
         triples = zip(logits[3 * k : 3 * k + 3], (-3.0, -4.5, -2.0), masks, strict=True)
         shares = terms.normalised(ops, [1.0, *[terms.positive(ops, a + b) * mask for a, b, mask in triples]])

@@ -122,7 +122,7 @@ class Architecture:
 ARCHITECTURES = {
     one.name: one
     for one in (
-        Architecture("fast", 1, (1, 3, 7, 17), (16, 24, 32, 48, 48), (8,), (24,)),
+        Architecture("fast", 1, (1, 3, 7, 17), (16, 24, 32, 48), (8,), (24,)),
         Architecture("balanced", 3, (1, 3, 7, 17), (24, 32, 48, 64, 64), (16,), (32, 24)),
     )
 }

@@ -275,7 +275,7 @@ def spread(
 
 
 def composition(
-    source: Source, place: Place, history: Any, taps: Any, y: Any, x: Any
+    source: Source, moment: Moment, place: Place, history: Any, taps: Any, y: Any, x: Any
 ) -> tuple[Any, list[list[Any]]]:
     """`lighting.composed` for one pixel."""
     signals = range(source.weights.architecture.signals)
@@ -285,6 +285,7 @@ def composition(
     ]
     return lighting.composed(
         ops_for(source.weights),
+        moment,
         pixel_at(source.inputs, len(signals), y, x),
         _context(source, place, y, x),
         pasts_at(history, signals, y, x),
@@ -304,7 +305,7 @@ def _compose(
     y: Any,
     x: Any,
 ) -> uvec4:
-    radiance, _ = composition(source, place, history, taps, y, x)
+    radiance, _ = composition(source, moment, place, history, taps, y, x)
     before = picture.expected(ops_for(source.weights), moment, picture_at(ramps, notes, y, x), radiance)
     first, second = pack_color(radiance), pack_color(before)
     return uvec4(first[0], first[1], second[0], second[1])

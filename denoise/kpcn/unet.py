@@ -19,7 +19,7 @@ from denoise.kpcn.weights import Weights
 Activations: Any = ti.types.ndarray(ndim=1)
 """Every tensor, in elements of `LANES` channels. Their type depends on the back end."""
 
-_ROWS = {"cuda": 8, "cpu": 2}  # that a thread computes; otherwise 4
+_ROWS = {"cpu": 2}  # that a thread computes; otherwise 4
 _PARTIAL_SUMS = {"cuda": 2, "cpu": 8}  # of each output: what one instruction adds; otherwise 1
 _OUTPUTS = 4  # in one element of weights, each with `LANES` inputs
 _TALLEST = 16  # twice the most rows, which a strided layer reads

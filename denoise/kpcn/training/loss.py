@@ -10,15 +10,16 @@ from torch.nn import functional
 
 TEMPORAL_WEIGHT = 0.6
 """Of the error's change from frame to frame, beside the error."""
-ENERGY_WEIGHT = 0.02
+ENERGY_WEIGHT = 0.03
 """Of the relative error of a block's mean radiance, which the tone curve hides in bright pixels."""
 
-_BLACK = 1e-3  # exposed; the curve is infinitely steep at 0
+_BLACK = 4e-4  # exposed; the curve is infinitely steep at 0
 _FIREFLY_RATIO = 2.0  # of one reference over both the other and the image
 _SHARING = 5  # pixels a side
 _BRIGHTEST_FIREFLY = 25.0  # as an error; a true one is under 1
 _BLOCK = 32  # pixels a side
-_EASIEST = 0.02  # the root mean square error below which a crop weighs no more
+_EASIEST = 5e-5  # the squared error, 43 dB, below which a crop weighs no more
+_EVENNESS = 0.7  # at 1 the loss would be the logarithm of each crop's error
 
 
 def toned(exposed: Tensor) -> Tensor:
@@ -56,7 +57,7 @@ def loss(images: Tensor, first: Tensor, second: Tensor, continues: Tensor) -> tu
     )
     scales = [1 / (ours.detach() + reference + 0.02) ** 2 for reference in (other, one)]
     energy = 2 * ((ours - one).square() * scales[0] + (ours - other).square() * scales[1])
-    # Scores average decibels, so a clean crop counts as much as a noisy one, or nearly.
-    weights = 1 / (error.detach().abs().mean(each) + _EASIEST)
-    total = (weights * (squares + ENERGY_WEIGHT * energy.mean((1, 2)))).mean()
-    return total, ((tone - toned(first)) * (tone - toned(second))).detach().mean((1, 3, 4))
+    # Scores average decibels, so a clean crop counts nearly as much as a hard one.
+    true = ((tone - toned(first)) * (tone - toned(second))).detach().mean((1, 3, 4))
+    weights = (true.mean(0).clamp_min(0) + _EASIEST) ** -_EVENNESS
+    return (weights * (squares + ENERGY_WEIGHT * energy.mean((1, 2)))).mean(), true

@@ -3,7 +3,7 @@
 Tensors are (crop, row, column), after a first axis of three for a colour.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -76,7 +76,7 @@ def step(architecture: Architecture, parameters: Parameters, given: Given, state
     pasts, taps = lighting.blended(ops, moment, pixel, context, pasts)
     filtered = _filtered(ops, moment, pixel, architecture.steps, filters, taps)
     around = [_shifted(color.detach(), KNIGHT, 2) for color in filtered]
-    radiance, _ = lighting.composed(ops, pixel, context, pasts, filtered, around)
+    radiance, _ = lighting.composed(ops, moment, pixel, context, pasts, filtered, around)
 
     pair = torch.cat([radiance, picture.expected(ops, moment, past, radiance)])
     squares = _mirrored(ops, moment, pair)
@@ -116,7 +116,7 @@ def _ops(architecture: Architecture, parameters: Parameters) -> Ops:
         torch.rsqrt,
         lambda a, b: torch.where(a <= b, a, b),
         lambda a, b: torch.where(a >= b, a, b),
-        lambda color: color.sum(0),
+        lambda color: color[0] + color[1] + color[2],
         lambda value: value.detach(),
         lambda value: value,
         head,
@@ -197,27 +197,53 @@ def _moved(planes: Tensor, x: Tensor, y: Tensor) -> Picture:
     )
 
 
-class _Square(torch.autograd.Function):  # type: ignore[misc]
-    """Each pixel's 3×3 taps, zero outside, as two axes before the crop's. Its gradient needs no atomics."""
+def _square(planes: Tensor, step: int) -> Tensor:
+    """Each pixel's 3×3 taps, zero outside, as two axes before the crop's."""
+    padded = functional.pad(planes, (step,) * 4).contiguous()
+    strides = *padded.stride()[:-3], step * padded.stride(-2), step, *padded.stride()[-3:]
+    return padded.as_strided((*planes.shape[:-3], 3, 3, *planes.shape[-3:]), strides)
 
+
+def _returned(gradient: Callable[[int, int], Tensor], step: int) -> Tensor:
+    """Sums the `gradient` of each tap (row, column) of `_square` where it came from, without atomics."""
+    return terms.summed(
+        [
+            functional.pad(gradient(j + 1, i + 1), (i * step, -i * step, j * step, -j * step))
+            for i, j in SQUARE
+        ]
+    )
+
+
+class _Square(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, planes: Tensor, step: int) -> Tensor:
-        context.step, (height, width) = step, planes.shape[-2:]
-        padded = functional.pad(planes, (step,) * 4)
-        return padded.unfold(-2, height, step).unfold(-2, width, step).movedim(-5, -3)
+        context.step = step
+        return _square(planes, step)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        parts = []
-        for right, down in SQUARE:
-            x, y = right * context.step, down * context.step
-            part = functional.pad(
-                gradient[..., down + 1, right + 1, :, :, :], (max(x, 0), max(-x, 0), max(y, 0), max(-y, 0))
-            )
-            parts.append(
-                part.narrow(-1, max(-x, 0), gradient.shape[-1]).narrow(-2, max(-y, 0), gradient.shape[-2])
-            )
-        return terms.summed(parts), None
+        return _returned(lambda j, i: gradient[..., j, i, :, :, :], context.step), None
+
+
+class _Mean(torch.autograd.Function):  # type: ignore[misc]
+    """Of each pixel's `_square`, by weights. No tensor ever has both a channel's axis and the taps'."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, weights: Tensor, step: int) -> Tensor:
+        taps, places = _square(values, step), [(j + 1, i + 1) for i, j in SQUARE]
+        scale = 1 / (terms.summed([weights[:, j, i] for j, i in places]) + TINY)
+        mean = (terms.summed([weights[:, j, i] * taps[:, :, j, i] for j, i in places]) + TINY * values) * scale
+        context.step = step
+        context.save_for_backward(values, weights, scale, mean)
+        return mean
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        values, weights, scale, mean = context.saved_tensors
+        taps, scaled = _square(values, context.step), gradient * scale
+        pairs = zip(taps, mean[:, :, None, None], scaled[:, :, None, None], strict=True)
+        by_weight = terms.summed([(tap - centre) * part for tap, centre, part in pairs])
+        return _returned(lambda j, i: weights[:, j, i] * scaled, context.step) + TINY * scaled, by_weight, None
 
 
 def _filtered(
@@ -225,27 +251,27 @@ def _filtered(
 ) -> list[Tensor]:
     """All signals and taps at once: axes are (channel, signal, tap row, tap column, crop, row, column)."""
     height, width = pixel.dark.shape[1:]
-    filters = filters.unflatten(0, (len(steps), len(taps), LANES)).transpose(1, 2)[:, :, :, None, None]
+    filters = filters.contiguous().unflatten(0, (len(steps), len(taps), LANES))
     values = torch.stack([torch.cat([tap.color, tap.importance[None]]) for tap in taps], 1)
-    affinity = torch.stack([torch.stack([tap.first, tap.second]) for tap in taps], 1)
-    shape = torch.cat([pixel.surface.normal, pixel.surface.nearness[None]])
+    first, second = torch.stack([tap.first for tap in taps]), torch.stack([tap.second for tap in taps])
     offsets = torch.arange(-1, 2, device=values.device)
     right, down = offsets[:, None, None, None], offsets[:, None, None, None, None]
     wide = pixel._replace(surface=pixel.surface._replace(normal=pixel.surface.normal[:, None, None]))
     for learned, step in zip(filters.unbind(), steps, strict=True):
-        learned = learned.repeat_interleave(2, -2).repeat_interleave(2, -1)[..., :height, :width]
-        there, square, others = (_Square.apply(planes, step) for planes in (shape, values, affinity))
-        apart = lighting.distances(ops, moment, wide, Surface(there[3], there[:3], None), right, down, step)
-        centre, mine = values[:, :, None, None], affinity[:, :, None, None]
-        own, tap = (
-            Tap(centre[:3], centre[3], mine[0], mine[1]),
-            Tap(square[:3], square[3], others[0], others[1]),
-        )
-        line = torch.ones_like(learned[0])  # the centre's
+        parameters = learned[:, :, None, None].unbind(1)
+        line = torch.ones_like(parameters[0])  # the centre's
         for k, (i, j) in enumerate(LINES):
-            line = torch.where((right * j == down * i) & ((right != 0) | (down != 0)), learned[k], line)
-        weight = lighting.tap_weight(ops, pixel, line, learned[4:].unbind(), apart, own, tap)
-        values = ((square * weight).sum((2, 3)) + TINY * values) / (weight.sum((1, 2)) + TINY)
+            line = torch.where((right * j == down * i) & ((right != 0) | (down != 0)), parameters[k], line)
+        line, *sharpness = (
+            part.repeat_interleave(2, -2).repeat_interleave(2, -1)[..., :height, :width]
+            for part in (line, *parameters[len(LINES) :])
+        )
+        there = Surface(_square(pixel.surface.nearness, step), _square(pixel.surface.normal, step), None)
+        apart = lighting.distances(ops, moment, wide, there, right, down, step)
+        color, parts = values[:3].detach(), (values[3], first, second)
+        own = Tap(color[:, :, None, None], *[part[:, None, None] for part in parts])
+        tap = Tap(_square(color, step), *[_Square.apply(part, step) for part in parts])
+        values = _Mean.apply(values, lighting.tap_weight(ops, pixel, line, sharpness, apart, own, tap), step)
     return list(values[:3].unbind(1))
 
 

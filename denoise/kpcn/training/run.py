@@ -18,7 +18,7 @@ from denoise.kpcn.training.learner import Learner
 from denoise.kpcn.training.settings import TrainingSettings
 from denoise.kpcn.weights import Weights
 
-VALIDATIONS = 20
+VALIDATIONS = 10
 """In a run. A checkpoint is due after each."""
 
 _HELD_OUT = 0.04  # of the scenes, and at least one
@@ -59,7 +59,7 @@ class Run:
         random = np.random.default_rng(settings.seed)
         held = Episodes(validation[:_MOST_VALIDATED], signals, _MOST_VALIDATED, random, varied=False)
         self._validation = [
-            list(held.windows(self._crop, self._window, k)) for k in range(4 * settings.batch)
+            list(held.windows(self._crop, self._window, k)) for k in range(3 * settings.batch)
         ]
         self._batch.fill([episode[0] for episode in self._validation[: settings.batch]])
         self._learner = Learner(start, self._batch)
