@@ -17,13 +17,15 @@ _BUILT_IN = {
     "nlm": ("nlm.NonLocalMeans", "Guided non-local means on each frame alone; cannot ghost"),
     "svgf": ("svgf.SVGF", "Variance-guided filtering over space and time, with a fixed blend"),
     "asvgf": ("svgf.ASVGF", "SVGF that measures where light has changed: sharp, steady and quick"),
+    "kpcn": ("kpcn.denoiser.KPCN", "A small trained network chooses the filters' weights: the best picture"),
     "oidn": ("oidn.OpenImageDenoise", "Intel Open Image Denoise, a network for single frames; an extra"),
 }
 
 NAMES = {name: description for name, (_, description) in _BUILT_IN.items()}
 """Each built-in denoiser's one-line description, in the order of menus and digit keys."""
 
-DEFAULT = "asvgf"
+DEFAULT = "auto"
+"""Stands for `automatic()` wherever a denoiser is named."""
 QUALITIES = ("fast", "balanced", "high")
 
 
@@ -41,6 +43,14 @@ class DenoiserSettings(Settings):
         "0 is quick to react, 1 is steady, with 60 frames of history. Higher costs lag.",
         limits=(0.0, 1.0),
     )
+    weights: str | None = setting(None, "Weights for kpcn, in place of the shipped ones.", unit="file")
+
+
+def automatic() -> str:
+    """`kpcn` where it runs in half precision and so holds the frame rate, else `asvgf`. Starts the device."""
+    from denoise import device
+
+    return "kpcn" if device.start() == "cuda" else "asvgf"
 
 
 def create(spec: Any = DEFAULT, **settings: Any) -> "Denoiser":
@@ -53,10 +63,11 @@ def create(spec: Any = DEFAULT, **settings: Any) -> "Denoiser":
         raise UsageError(f"A denoiser has no setting '{unknown[0]}'. It has {', '.join(known)}.")
     chosen = DenoiserSettings(**settings)
     if isinstance(spec, str) and ".py:" not in spec:
+        spec = automatic() if spec == DEFAULT else spec
         if spec not in _BUILT_IN:
             names = ", ".join(NAMES)
             raise UsageError(f"There is no denoiser named '{spec}'. Choose {names} or file.py:Class.")
-        module, name = _BUILT_IN[spec][0].split(".")
+        module, name = _BUILT_IN[spec][0].rsplit(".", 1)
         denoiser: Denoiser = getattr(importlib.import_module(f"denoise.{module}"), name)(chosen)
         return denoiser
     from denoise import custom

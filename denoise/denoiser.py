@@ -23,12 +23,12 @@ class Denoiser(ABC):
 
     def __init__(self, settings: DenoiserSettings | None = None) -> None:
         self.settings = settings or DenoiserSettings()
-        self._layout: tuple[tuple[int, int], str] | None = None
+        self._layout: tuple[tuple[int, int], str, str | None] | None = None
         self._forget = True
 
     def __call__(self, frame: Frame) -> Image:
-        """Denoises the next frame. A cut, a new size or a new quality starts afresh."""
-        if (layout := (frame.size, self.settings.quality)) != self._layout:
+        """Denoises the next frame. A cut, a new size, quality or weights file starts afresh."""
+        if (layout := (frame.size, self.settings.quality, self.settings.weights)) != self._layout:
             self._layout = None  # should the allocation fail
             self.allocate(frame.size)
             self._layout, self._forget = layout, True

@@ -164,7 +164,12 @@ def _fraction(size: ti.f32, half: ti.f32) -> ti.f32:
 @func
 def _factor(albedo: vec3, light: vec3) -> vec3:
     """What `demodulated` divides by, but 0 for a colour that is neither reflected nor seen."""
-    return vec3([ti.select(albedo[c] + light[c] > 0.0, ti.max(albedo[c], ALBEDO_FLOOR), 0.0) for c in ti.static(range(3))])
+    return vec3(
+        [
+            ti.select(albedo[c] + light[c] > 0.0, ti.max(albedo[c], ALBEDO_FLOOR), 0.0)
+            for c in ti.static(range(3))
+        ]
+    )
 
 
 @func
@@ -294,7 +299,9 @@ def _prepare(
                         if ti.static(count == 1):
                             response = ti.max(response, 0.5 * gradient.response(change, 1, position))
                 albedo = rgb(unpack_tap(pack_tap(vec4(reflectance(planes, count, signal, y, x), 0.0))))
-                words = pack_tap(vec4(_factor(albedo, radiance(planes, y, x)) * ti.select(hit, 1.0, 0.0), response))
+                words = pack_tap(
+                    vec4(_factor(albedo, radiance(planes, y, x)) * ti.select(hit, 1.0, 0.0), response)
+                )
                 inputs[_lobe_record(count, signal), y, x] = words
                 inputs[_lobe_record(count, signal) + 1, y, x] = trail
             value = without_firefly(planes, count, signal, y, x, 0.0, FIREFLY_LEVEL * unit)

@@ -15,7 +15,9 @@ FILTER_PRIOR = (-0.7, -1.4, -0.7, -1.4, -0.5, 0.5, -1.0, 0.0)
 how sharply taps are told apart by colour, normal, plane and affinity.
 """
 LINES = ((1, 0), (1, 1), (0, 1), (-1, 1))
-"""Right and down. Each has a tap on either side."""
+"""Right and down."""
+AROUND = tuple((sign * right, sign * down) for right, down in LINES for sign in (1, -1))
+"""The two taps on each line."""
 KNIGHT = ((2, 1), (-1, 2), (-2, -1), (1, -2))
 """The pixels whose filtered light bounds a sample."""
 

@@ -232,7 +232,9 @@ class _Mean(torch.autograd.Function):  # type: ignore[misc]
     def forward(context: Any, values: Tensor, weights: Tensor, step: int) -> Tensor:
         taps, places = _square(values, step), [(j + 1, i + 1) for i, j in SQUARE]
         scale = 1 / (terms.summed([weights[:, j, i] for j, i in places]) + TINY)
-        mean = (terms.summed([weights[:, j, i] * taps[:, :, j, i] for j, i in places]) + TINY * values) * scale
+        mean = (
+            terms.summed([weights[:, j, i] * taps[:, :, j, i] for j, i in places]) + TINY * values
+        ) * scale
         context.step = step
         context.save_for_backward(values, weights, scale, mean)
         return mean
@@ -243,7 +245,11 @@ class _Mean(torch.autograd.Function):  # type: ignore[misc]
         taps, scaled = _square(values, context.step), gradient * scale
         pairs = zip(taps, mean[:, :, None, None], scaled[:, :, None, None], strict=True)
         by_weight = terms.summed([(tap - centre) * part for tap, centre, part in pairs])
-        return _returned(lambda j, i: weights[:, j, i] * scaled, context.step) + TINY * scaled, by_weight, None
+        return (
+            _returned(lambda j, i: weights[:, j, i] * scaled, context.step) + TINY * scaled,
+            by_weight,
+            None,
+        )
 
 
 def _filtered(

@@ -160,7 +160,9 @@ def _values(records: Any, count: int, place: list[Any], size: Any, y: Any, x: An
                 & (before + k % 2 < size[1])
             )
             weights[k] = ti.select(within, weights[k], 0.0)
-        lost = evaluated(sum(weights) == 0.0)  # were all these to point at one pixel, its gradient would queue
+        lost = evaluated(
+            sum(weights) == 0.0
+        )  # were all these to point at one pixel, its gradient would queue
         trails.append(Trail(ti.select(lost, y, above), ti.select(lost, x, before), ti.Vector(weights)))
     words = [evaluated(records[inputs.records(count) + k, row, column]) for k in range(2)]
     source = x + left - last_left + pixel.motion_x, y + top - last_top + pixel.motion_y
