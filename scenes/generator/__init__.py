@@ -1,11 +1,15 @@
-"""Random scenes to train denoisers on: rooms, stair halls, courtyards and streets. NumPy only."""
+"""Random scenes to train denoisers on: rooms, courtyards, streets and studios. NumPy only."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from scenes import checks
-from scenes.animation import Animation
+from scenes.animation import Animation, Track
 from scenes.errors import SceneError
-from scenes.generator import action, exteriors, interiors, lighting, shots
+from scenes.generator import action, exteriors, interiors, lighting, night, plain, plain_lighting, shots
 from scenes.generator.dice import Dice
-from scenes.generator.palette import Palette
+from scenes.generator.lighting import Lighting
+from scenes.generator.palette import Palette, PlainPalette
 from scenes.generator.site import Site
 from scenes.scene import Scene
 
@@ -13,33 +17,53 @@ PREFIX = "random:"
 """With a seed after it, the name of a generated scene."""
 LARGEST_SEED = 2**63 - 1
 
-# Each layout's builder, its share of the scenes, and the chance that daylight is its main light.
+
+@dataclass(frozen=True)
+class _Style:
+    """How a layout is surfaced, lit, filmed and set in motion."""
+
+    palette: type[Palette] = Palette
+    illuminate: Callable[[Site, Scene], Lighting] = lighting.illuminate
+    animate: Callable[[Site, Scene, shots.View, Lighting], list[Track]] = action.animate
+    moving: float = 0.45  # the chance that more than the camera moves
+    paces: Mapping[str, float] = field(default_factory=dict)  # weights that replace those of `shots.PACES`
+
+
+_FURNISHED = _Style()
+_PLAIN = _Style(PlainPalette, plain_lighting.illuminate, plain_lighting.animate, 0.5, {"still": 62})
+_NIGHT = _Style(illuminate=night.illuminate, paces={"driving": 100})
+# Each layout's builder and style, its share of the scenes, and the chance that daylight is its main light.
 _LAYOUTS = {
-    "room": (interiors.room, 45, 0.5),
-    "stairs": (interiors.stair_hall, 15, 0.25),
-    "courtyard": (exteriors.courtyard, 27, 0.75),
-    "street": (exteriors.street, 13, 0.55),
+    "room": (interiors.room, _FURNISHED, 32, 0.5),
+    "stairs": (interiors.stair_hall, _FURNISHED, 11, 0.25),
+    "courtyard": (exteriors.courtyard, _FURNISHED, 19, 0.75),
+    "street": (exteriors.street, _FURNISHED, 9, 0.6),
+    "plain": (plain.room, _PLAIN, 15, 0.12),
+    "studio": (plain.studio, _PLAIN, 7, 0.55),
+    "night": (night.street, _NIGHT, 7, 0),
 }
-_MOVING_SHARE = 0.45
 
 
 def generate(seed: int, *, layout: str | None = None, moving: bool | None = None) -> Scene:
     """The scene `random:<seed>`, with a camera and an animation of four seconds.
 
-    `layout` is "room", "stairs", "courtyard" or "street". `moving` says whether anything but the camera
-    moves or changes. The seed decides what is not given.
+    `layout` is "room", "stairs", "courtyard", "street", "plain", "studio" or "night". `moving` says whether
+    anything but the camera moves or changes. The seed decides what is not given.
     """
     if not hasattr(seed, "__index__") or not 0 <= seed <= LARGEST_SEED:
         raise SceneError(f"a seed must be a whole number from 0 to {LARGEST_SEED}, not {seed!r:.60}")
     dice, scene = Dice(seed), Scene(f"{PREFIX}{seed}")
-    drawn, moves = dice.weighted({name: row[1] for name, row in _LAYOUTS.items()}), dice.chance(_MOVING_SHARE)
-    lay_out, _, by_day = _LAYOUTS[checks.choice("layout", drawn if layout is None else layout, [*_LAYOUTS])]
-    site = Site(dice, Palette(Dice(seed, 1)), dice.chance(by_day))
+    drawn = dice.weighted({name: row[2] for name, row in _LAYOUTS.items()})
+    lay_out, style, _, by_day = _LAYOUTS[
+        checks.choice("layout", drawn if layout is None else layout, [*_LAYOUTS])
+    ]
+    moves = dice.chance(style.moving)
+    site = Site(dice, style.palette(Dice(seed, 1)), dice.chance(by_day))
     lay_out(site)
-    lights = lighting.illuminate(site, scene)
+    lights = style.illuminate(site, scene)
     site.build(scene)
-    view, tracks, cuts = shots.film(site, scene)
+    view, tracks, cuts = shots.film(site, scene, {**shots.PACES, **style.paces})
     if moves if moving is None else moving:
-        tracks += action.animate(site, scene, view, lights)
+        tracks += style.animate(site, scene, view, lights)
     scene.animations.append(Animation("action", tracks, cuts))
     return scene

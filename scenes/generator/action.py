@@ -33,7 +33,7 @@ def animate(site: Site, scene: Scene, view: View, lighting: Lighting) -> list[Tr
         if lighting.sun and dice.chance(0.6):
             tracks.append(_turning_sun(site, lighting.sun))
         if not sources or dice.chance(0.35):
-            source, track = _roving_lamp(site, scene, view, lighting.level)
+            source, track = roving_lamp(site, scene, view, lighting.level)
             tracks.append(track)
             sources += [source] * dice.chance(0.4)
         # One light always stays on, so that the picture is never black.
@@ -44,7 +44,7 @@ def animate(site: Site, scene: Scene, view: View, lighting: Lighting) -> list[Tr
     return tracks
 
 
-def _stage(site: Site, view: View) -> tuple[Doubles, float]:
+def stage(site: Site, view: View) -> tuple[Doubles, float]:
     """A point in free view, and the metres that the image's height spans there."""
     dice = site.dice
     depth = max(view.clear, 0.5 * view.distance) * dice.between(0.55, 0.95)
@@ -54,7 +54,7 @@ def _stage(site: Site, view: View) -> tuple[Doubles, float]:
     ) @ view.axes, span
 
 
-def _wandering(site: Site, node: Node, view: View, center: Doubles, span: float) -> Track:
+def wandering(site: Site, node: Node, view: View, center: Doubles, span: float) -> Track:
     dice, speed = site.dice, site.dice.scale(0.3, 9) * span / ROWS
     offsets = [
         swing(dice, speed * share, span * share)
@@ -68,12 +68,12 @@ def _spinning(node: Node, axis: Doubles, turns: int) -> Track:
 
 
 def _rigid(site: Site, scene: Scene, view: View) -> list[Track]:
-    dice, (center, span) = site.dice, _stage(site, view)
+    dice, (center, span) = site.dice, stage(site, view)
     kind = dice.weighted({props.sculpture: 3, props.vessel: 2, props.plant: 1, furniture.crates: 1, None: 2})
     model = kind(site, 1) if kind else furniture.chair(site)
     size = min(span * dice.between(0.15, 0.55), 1.6)
     node = scene.add(model.meshes, scale=size, name=model.name)
-    tracks = [_wandering(site, node, view, center - (0, size / 2, 0), span)]
+    tracks = [wandering(site, node, view, center - (0, size / 2, 0), span)]
     if dice.chance(0.6):
         axis = np.array([0, 1, 0]) + dice.arrays.normal(size=3) * dice.pick((0, 1))
         tracks.append(_spinning(node, axis, dice.pick((-2, -1, 1, 3))))
@@ -81,7 +81,7 @@ def _rigid(site: Site, scene: Scene, view: View) -> list[Track]:
 
 
 def _fan(site: Site, scene: Scene, view: View) -> list[Track]:
-    dice, (center, span), model = site.dice, _stage(site, view), Model("fan")
+    dice, (center, span), model = site.dice, stage(site, view), Model("fan")
     count, radius = dice.count(3, 12), min(span * dice.between(0.15, 0.4), 1)
     angle = (np.arange(count)[:, None, None] + np.array([0, dice.between(0.1, 0.5)])) * math.tau / count
     reach = radius * np.array([[1], [0.05]])
@@ -93,7 +93,7 @@ def _fan(site: Site, scene: Scene, view: View) -> list[Track]:
 
 def _deforming(site: Site, scene: Scene, view: View) -> list[Track]:
     """Cloth or a figure, through which a wave travels."""
-    dice, (center, span) = site.dice, _stage(site, view)
+    dice, (center, span) = site.dice, stage(site, view)
     size = min(span * dice.between(0.3, 0.7), 2)
     if dice.chance(0.6):
         model = Model("flag")
@@ -120,12 +120,14 @@ def _turning_sun(site: Site, sun: Node) -> Track:
     return Track(sun, "rotation", TIMES, quaternion_from(look_at(toward, (0, 0, 0))[:, :3, :3]))
 
 
-def _roving_lamp(site: Site, scene: Scene, view: View, level: float) -> tuple[Light | Material, Track]:
-    """A glowing ball, a bare light or a torch."""
-    dice, (center, span) = site.dice, _stage(site, view)
-    color, intensity = dice.glow(0.45), level * dice.scale(1, 20)
+def roving_lamp(
+    site: Site, scene: Scene, view: View, level: float, glowing: float = 0.5
+) -> tuple[Light | Material, Track]:
+    """With the chance `glowing` a ball that shines, and else a bare light or a torch."""
+    dice, (center, span) = site.dice, stage(site, view)
+    color, intensity = dice.glow(0.3), level * dice.scale(1, 20)
     source: Light | Material
-    if dice.chance(0.5):
+    if dice.chance(glowing):
         radius = min(span * dice.scale(0.015, 0.08), 0.25)
         source = Material("glow", emission=tuple(color * intensity / (math.pi * radius**2)))
         node = scene.add(sphere(radius, source, 12, 6), name="lamp")
@@ -135,7 +137,7 @@ def _roving_lamp(site: Site, scene: Scene, view: View, level: float) -> tuple[Li
             source.kind, source.outer_angle, source.intensity = "spot", dice.between(0.2, 0.7), 5 * intensity
             source.inner_angle = source.outer_angle * dice.between(0, 0.9)
         node = scene.add(light=source, matrix=look_at(center, center + view.axes[2] - (0, 0.4, 0)))
-    return source, _wandering(site, node, view, center, span)
+    return source, wandering(site, node, view, center, span)
 
 
 def _changing(site: Site, source: Light | Material, may_go_out: bool) -> Track:
@@ -145,7 +147,7 @@ def _changing(site: Site, source: Light | Material, may_go_out: bool) -> Track:
     color = np.array(getattr(source, attribute))
     other = color * (0 if may_go_out and dice.chance(0.6) else dice.scale(0.08, 0.6))
     if dice.chance(0.3):
-        other = color.max() * dice.glow(0.8)
+        other = color.max() * dice.glow(0.4)
     ends = np.array([color, other] if dice.chance(0.5) else [other, color])
     if dice.chance(0.55):
         switches = np.cumsum([dice.count(*EVENT_FRAMES), *dice.arrays.integers(6, 70, 3)]) - 0.5

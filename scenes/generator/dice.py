@@ -55,9 +55,9 @@ class Dice:
             hue, saturation = self.between(0, 1), self.between(0, 0.25)
         return np.array(colorsys.hsv_to_rgb(hue, saturation, self.between(darkest, lightest)))
 
-    def glow(self, vivid: float = 0.07) -> Doubles:
-        """The linear colour of a lamp, at most 1: from a candle's to a cold white, or else saturated."""
+    def glow(self, vivid: float = 0.025) -> Doubles:
+        """The linear colour of a lamp, at most 1: from a filament's to a cold white, or else saturated."""
         if self.chance(vivid):
             return np.array(colorsys.hsv_to_rgb(self.between(0, 1), self.between(0.6, 1), 1))
-        color = np.exp(self.between(-0.3, 1) * np.array([0, -0.45, -1.1]))
+        color = np.exp(self.between(-0.35, 0.8) * np.array([0, -0.45, -1.1]))
         return np.asarray(color / color.max())

@@ -7,13 +7,14 @@ import numpy as np
 
 from scenes.checks import Doubles
 from scenes.generator import skies
+from scenes.generator.dice import Dice
 from scenes.generator.model import Model, points, stand
 from scenes.generator.site import Site
 from scenes.light import Light
 from scenes.material import Material
 from scenes.node import Node
 from scenes.scene import Scene
-from scenes.transforms import look_at
+from scenes.transforms import look_at, normalized
 
 _MOST_LAMPS = 40
 
@@ -26,11 +27,15 @@ class Lighting:
     sources: list[Light | Material] = field(default_factory=list)
     sun: Node | None = None  # if it is a directional light
 
+    @classmethod
+    def drawn(cls, dice: Dice) -> "Lighting":
+        return cls(dice.scale(0.005, 200))
+
 
 def illuminate(site: Site, scene: Scene) -> Lighting:
     """Adds the environment and the lights to `scene`, and the lamps' bodies to `site`."""
     dice = site.dice
-    lighting = Lighting(dice.scale(0.005, 200))
+    lighting = Lighting.drawn(dice)
     if site.daylight:
         _daylight(site, scene, lighting, lighting.level * (1 if site.open_air else 8))
         if dice.chance(0.25):
@@ -43,21 +48,28 @@ def illuminate(site: Site, scene: Scene) -> Lighting:
     return lighting
 
 
+def toward_sun(site: Site) -> Doubles:
+    elevation, turn = site.dice.between(*site.sun_elevations), site.sun_azimuth
+    return normalized(points(math.sin(turn), math.tan(elevation), math.cos(turn)))
+
+
+def add_sun(scene: Scene, lighting: Lighting, toward: Doubles, color: Doubles, irradiance: float) -> None:
+    sun = Light("directional", tuple(color), irradiance, name="sun")
+    lighting.sun = scene.add(light=sun, matrix=look_at(toward, (0, 0, 0)))
+    lighting.sources.append(sun)
+
+
 def _daylight(site: Site, scene: Scene, lighting: Lighting, strength: float) -> None:
-    dice = site.dice
-    elevation, turn = dice.between(*site.sun_elevations), site.sun_azimuth
-    toward = np.array([math.sin(turn), math.tan(elevation), math.cos(turn)]) * math.cos(elevation)
+    dice, toward = site.dice, toward_sun(site)
     kind = dice.weighted(
         {"disc": 6, "directional": 2, "none": 2} if site.daylight else {"disc": 1, "none": 3}
     )
-    color, power = dice.glow(0.02), dice.scale(2, 50)
+    color, power = dice.glow(0.01), dice.scale(2, 50)
     scene.environment = skies.sky(
         dice, 512 if site.open_air else 256, toward, color * power * (kind == "disc"), strength
     )
     if kind == "directional":
-        sun = Light("directional", tuple(color), power * strength, name="sun")
-        lighting.sun = scene.add(light=sun, matrix=look_at(toward, (0, 0, 0)))
-        lighting.sources.append(sun)
+        add_sun(scene, lighting, toward, color, power * strength)
 
 
 def _lamps(site: Site, scene: Scene, lighting: Lighting, level: float) -> None:
@@ -71,7 +83,6 @@ def _lamps(site: Site, scene: Scene, lighting: Lighting, level: float) -> None:
     drop, color = dice.between(0.35, 0.9), dice.glow()
     shift = points(dice.between(-0.3, 0.3), 0, dice.between(-0.3, 0.3))
     for circuit in np.array_split(hooks + shift, min(dice.count(1, 3), len(hooks))):
-        color = dice.glow(0.4) if dice.chance(0.25) else color
         source: Light | Material
         if kind in ("point", "spot"):
             source = Light("point", tuple(color), intensity)
@@ -89,6 +100,7 @@ def _lamps(site: Site, scene: Scene, lighting: Lighting, level: float) -> None:
         else:
             body, source = _luminaire(site, kind, drop, color * intensity)
         lighting.sources.append(source)
+        color = dice.glow(0.3) if dice.chance(0.25) else color
         for hook in circuit:
             site.place(body, stand(*hook), sight=dice.chance(0.3))
 

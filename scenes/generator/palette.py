@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -38,7 +39,7 @@ _FINISHES: dict[Use, Finish] = {
         (0.45, 1),
         (1.2, 5),
         (0.55, 0.95),
-        0.04,
+        0.02,
         2,
         512,
     ),
@@ -111,6 +112,19 @@ class Palette:
         mirror = Material("mirror", _linear(self._dice.paint(0.88, 0.98, 0)), metallic=1, roughness=0)
         return mirror if self._has_smooth else None
 
+    def wet(self) -> Material:
+        """Dark ground that shines all over, or in its puddles."""
+        dice = self._dice
+        ground = Material("wet", _linear(dice.paint(0.15, 0.45, 0)), roughness=dice.between(0.03, 0.3))
+        if dice.chance(0.75):
+            painter, metres = dice.pick((p.plaster, p.plaster, p.cobbles, p.tiles)), dice.scale(2, 6)
+            self._dress(ground, painter(dice, 256, dice.paint(0.15, 0.45, 0)), metres)
+        if dice.chance(0.6):
+            dry = p.ramp(p.noise(dice, 256, 1.6), -0.3, dice.between(0, 1))
+            ground.metallic_roughness_texture = _texture(dice.scale(6, 20), 1, 0.08 + 0.92 * dry)
+            ground.roughness = dice.between(0.25, 0.6)
+        return ground
+
     def _material(self, use: Use) -> Material:
         dice, finish = self._dice, _FINISHES[use]
         cut_out, painter = use in ("leaves", "lattice"), dice.weighted(finish.painters)
@@ -148,14 +162,7 @@ class Palette:
     def _dress(self, material: Material, pattern: Pattern, metres: float) -> None:
         """Gives `material` its colour map and, by chance, normal and roughness maps."""
         dice, height = self._dice, pattern.height
-        transform = np.eye(2, 3, dtype=np.float32) / np.float32(metres)
-
-        def texture(*channels: Any) -> Texture:
-            pixels = np.full((*height.shape, 4), 255, np.uint8)
-            for index, channel in enumerate(channels):
-                pixels[..., index] = np.clip(channel * 255, 0, 255)
-            return Texture(Image(pixels), transform=transform)
-
+        texture = partial(_texture, metres)
         material.base_color = (0.92, 0.92, 0.92)  # no real surface reflects everything
         material.base_color_texture = texture(*np.moveaxis(pattern.color, -1, 0))
         if dice.chance(0.6):
@@ -168,6 +175,52 @@ class Palette:
             roughness = material.roughness * (1 + dice.scale(0.05, 0.3) * wear)
             material.metallic_roughness_texture = texture(1, roughness.clip(0.06, 1))
             material.roughness = 1
+
+
+class PlainPalette(Palette):
+    """Even colours, from Lambert to polished, with pure black and primaries among them."""
+
+    def __init__(self, dice: Dice) -> None:
+        super().__init__(dice)
+        self._has_smooth = dice.chance(0.7)
+        self._matte = dice.pick((1, 0.6, 0.2))  # the share of Lambert surfaces
+
+    def _material(self, use: Use) -> Material:
+        dice, large = self._dice, use in ("wall", "floor")
+        color = dice.paint(0.55, 0.97, 0.02) if large else dice.paint(0.3, 0.97, 0.45)
+        if dice.chance(0.4 if large else 0.1):
+            color = np.full(3, color.max())
+        material = Material(use, _linear(color), roughness=dice.between(0.08, 0.9))
+        if use == "floor" and dice.chance(0.35):
+            material.roughness = dice.between(0, 0.3) * dice.chance(0.85)
+            material.metallic = float(dice.chance(0.5))
+            if not material.metallic:
+                material.base_color = _linear(color * dice.pick((0, 0.2, 0.4)))
+        elif use == "metal":
+            material.metallic, material.roughness = 1, dice.between(0, 0.5)
+        elif use == "glaze":
+            material.roughness = dice.between(0, 0.3)
+        elif dice.chance(self._matte):
+            material.specular, material.roughness = 0, dice.pick((0.5, 1))
+        if not large and dice.chance(0.2):
+            primary = dice.arrays.permutation([1, dice.chance(0.25), 0])
+            material.base_color = tuple(primary * dice.between(0.5, 0.95) * dice.chance(0.65))
+        if dice.chance(0.2 if use == "floor" else 0.05):
+            odd = (np.indices((128, 128)) // 64).sum(axis=0) % 2
+            tone = 1 - odd * dice.between(0.15, 0.9)
+            material.base_color_texture = _texture(dice.scale(0.2, 2), tone, tone, tone)
+        elif dice.chance(0.12):
+            tone = 0.93 + dice.scale(0.005, 0.025) * p.noise(dice, 128)
+            material.base_color_texture = _texture(dice.scale(1, 4), tone, tone, tone)
+        return material
+
+
+def _texture(metres: float, *channels: Any) -> Texture:
+    """From the first few channels, in [0, 1]: fields of one shape, or numbers. The others are 1."""
+    pixels = np.full((*np.broadcast(*channels).shape, 4), 255, np.uint8)
+    for index, channel in enumerate(channels):
+        pixels[..., index] = np.clip(channel * 255, 0, 255)
+    return Texture(Image(pixels), transform=np.eye(2, 3, dtype=np.float32) / np.float32(metres))
 
 
 def _linear(color: Field) -> tuple[float, float, float]:

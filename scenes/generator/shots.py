@@ -1,6 +1,7 @@
 """The camera: a view with something in it, and a move that stays clear of the scene."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,10 @@ from scenes.transforms import look_at, normalized, quaternion_from
 ROWS = 216
 """Speeds are in pixels of an image of this height."""
 
+PACES = {"still": 12, "fast": 10, "starts": 8, "stops": 8, "steady": 62}
+"""How cameras move, with weights. One more, "driving", rushes along X."""
+
+_SLOW_SHARE = 0.22  # of the cameras that are not fast
 _CANDIDATES = 9
 _CLEARANCE = 0.25  # metres between the camera and any solid
 _OCCLUDERS = 1500  # the largest solids, against which views are judged
@@ -37,12 +42,12 @@ class View:
         return 2 * math.tan(self.fov_y / 2) / ROWS
 
 
-def film(site: Site, scene: Scene) -> tuple[View, list[Track], list[float]]:
+def film(site: Site, scene: Scene, paces: Mapping[str, float]) -> tuple[View, list[Track], list[float]]:
     """Adds the camera. Gives its first view, its tracks and the times of its cuts."""
     dice, boxes = site.dice, site.boxes().astype(np.float32)
     fov_y = math.radians(dice.between(15, 65))
     view = _find_view(site, boxes, fov_y)
-    eyes, rotations = _move(dice, view, boxes)
+    eyes, rotations = _move(dice, view, boxes, paces)
     times, cuts = TIMES, []
     if dice.chance(0.12):
         frame = dice.count(*EVENT_FRAMES)
@@ -53,7 +58,7 @@ def film(site: Site, scene: Scene) -> tuple[View, list[Track], list[float]]:
                 [first[:frame], first[frame - 1 : frame], second[frame : frame + 1], second[frame:]]
             )
             for first, second in zip(
-                (eyes, rotations), _move(dice, _find_view(site, boxes, fov_y), boxes), strict=True
+                (eyes, rotations), _move(dice, _find_view(site, boxes, fov_y), boxes, paces), strict=True
             )
         )
     node = scene.add(camera=Camera(fov_y=fov_y, name="camera"))
@@ -109,21 +114,40 @@ def _find_view(site: Site, boxes: Floats, fov_y: float) -> View:
     return max(scored, key=lambda pair: pair[0])[1]
 
 
-def _move(dice: Dice, view: View, boxes: Floats) -> tuple[Doubles, Doubles]:
+def _room(boxes: Floats, eye: Doubles, heading: Doubles) -> float:
+    """Metres that the camera may go along `heading`, and against it."""
+    padded = boxes + np.array([[-0.5], [0.5]], np.float32) * _CLEARANCE
+    return 0.9 * float(_cast(padded, eye, np.array([heading, -heading]))[0].min())
+
+
+def _drive(dice: Dice, view: View, boxes: Floats) -> tuple[Doubles, Doubles]:
+    """As `_move`, forwards along X at 5 to 35 metres a second, turning a little."""
+    right, _, ahead = view.axes
+    heading = np.array([math.copysign(1, ahead[0]), 0, 0])
+    travel = swing(dice, dice.scale(5, 35) / FPS, _room(boxes, view.eye, heading))
+    travel *= np.sign(travel[1] - travel[0])
+    gaze = (
+        ahead
+        + dice.between(0, 2) * heading
+        + swing(dice, dice.scale(0.2, 4) * view.pixel, 0.4)[:, None] * right
+    )
+    return view.eye + travel[:, None] * heading, quaternion_from(look_at(0 * gaze, gaze)[:, :3, :3])
+
+
+def _move(dice: Dice, view: View, boxes: Floats, paces: Mapping[str, float]) -> tuple[Doubles, Doubles]:
     """The eye and the rotation at each of `TIMES`: a mix of pan, dolly, strafe and orbit."""
     right, up, ahead = view.axes
-    pace = dice.weighted({"still": 12, "fast": 10, "starts": 6, "stops": 6, "steady": 66})
-    speed = dice.scale(7, 25) if pace == "fast" else dice.scale(0.5, 6)
+    pace = dice.weighted(paces)
+    if pace == "driving":
+        return _drive(dice, view, boxes)
+    speed = dice.scale(*(7, 25) if pace == "fast" else (0.1, 1.5) if dice.chance(_SLOW_SHARE) else (1.7, 7))
     style = dice.weighted({"pan": 2, "dolly": 2, "strafe": 2, "orbit": 2, "free": 3})
     turn = dice.between(-0.5, 0.5) if dice.chance(0.75) else dice.angle()
     sideways = math.cos(turn) * right + math.sin(turn) * up
     heading = {"dolly": ahead, "free": normalized(sideways + dice.between(-2, 2) * ahead)}.get(
         style, sideways
     )
-    padded = boxes + np.array([[-0.5], [0.5]], np.float32) * _CLEARANCE
-    room = min(
-        0.9 * float(_cast(padded, view.eye, np.array([heading, -heading]))[0].min()), 0.4 * view.distance
-    )
+    room = min(_room(boxes, view.eye, heading), 0.4 * view.distance)
     # Moving ahead, or around the subject, shifts the image less than moving across it does.
     metres = speed * view.pixel * view.distance * {"dolly": 2.2, "orbit": 2.5, "free": 0.8}.get(style, 1)
     travel = swing(dice, metres, room)[:, None] * heading * (style != "pan")

@@ -10,14 +10,15 @@ from scenes.checks import Doubles
 from scenes.generator.dice import Dice
 from scenes.generator.model import Model, moved_boxes
 from scenes.generator.palette import Palette
+from scenes.material import Material
 from scenes.scene import Scene
 
 SECONDS = 4
 """The length of the animation, which loops."""
 FPS = 60
 TIMES = np.linspace(0, SECONDS, SECONDS * FPS + 1)
-EVENT_FRAMES = (2, 21)
-"""Cuts, starts, stops and switches come between these frames, so that even a short clip has them."""
+EVENT_FRAMES = (3, 30)
+"""Cuts, starts, stops and switches come between these frames, so that a clip of 32 has them."""
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Site:
     sun_azimuth: float = 0.0  # a `turn` from which the sun gets in
     sun_elevations: tuple[float, float] = (0.1, 1.3)  # radians
     open_air: bool = False
+    glows: list[Material] = field(default_factory=list)  # emitters that are part of the layout
     _taken: list[tuple[float, float, float]] = field(default_factory=list)  # circles of floor
 
     def place(self, model: Model, matrix: Doubles, sight: bool = True) -> None:

@@ -9,6 +9,7 @@ from scenes.generator.model import Model, stand
 from scenes.generator.site import FPS
 
 SEEDS = range(32)
+FURNISHED = ["room", "stairs", "courtyard", "street"]
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +41,16 @@ def test_a_bad_seed_is_refused(name):
         scenes.load(name)
 
 
-@pytest.mark.parametrize("layout", ["room", "stairs", "courtyard", "street"])
+@pytest.mark.parametrize("layout", [*FURNISHED, "plain", "studio", "night"])
 def test_layout_and_movement_can_be_chosen(layout):
     still, moving = (scenes.generate(1, layout=layout, moving=moving) for moving in (False, True))
     assert only_the_camera_moves(still) and not only_the_camera_moves(moving)
     with pytest.raises(SceneError, match="courtyard"):
         scenes.generate(1, layout="cave")
+
+
+def triangles_in(scene):
+    return sum(len(mesh.triangles) for mesh in meshes_of(scene))
 
 
 def test_scenes_are_varied(generated):
@@ -57,15 +62,50 @@ def test_scenes_are_varied(generated):
 
     assert 0.3 < share(only_the_camera_moves) < 0.8
     assert 0.2 < with_material(lambda m: m.transmission) < 0.7
-    assert with_material(lambda m: m.alpha_mode == "mask") > 0.5
-    assert with_material(lambda m: m.normal_texture) > 0.8
+    assert with_material(lambda m: m.alpha_mode == "mask") > 0.4
+    assert with_material(lambda m: m.normal_texture) > 0.6
     assert with_material(lambda m: any(m.emission)) > 0.3
     assert share(lambda scene: any(node.light for node in scene.nodes)) > 0.15
     assert share(lambda scene: any(mesh.morph_count for mesh in meshes_of(scene))) > 0
     strengths = [scene.environment.strength for scene in generated if scene.environment]
     assert max(strengths) > 1e4 * min(strengths)
-    counts = [sum(len(mesh.triangles) for mesh in meshes_of(scene)) for scene in generated]
-    assert min(counts) > 10_000 and max(counts) < 400_000
+    counts = [triangles_in(scene) for scene in generated]
+    assert min(counts) < 10_000 < np.median(counts) and max(counts) < 400_000
+
+
+def test_plain_scenes_are_simple_and_their_events_come_early():
+    plain = [scenes.generate(seed, layout=("plain", "studio")[seed % 2]) for seed in range(120)]
+    materials = [mesh.material for scene in plain for mesh in meshes_of(scene)]
+    assert not any(material.normal_texture for material in materials)
+    assert np.mean([material.base_color_texture is None for material in materials]) > 0.75
+    assert any(m.specular == 0 for m in materials) and any(not any(m.base_color) for m in materials)
+    still, switches = 0, []
+    for scene in plain:
+        lamps = [node for node in scene.nodes if node.light or node.name == "lamp"]
+        assert len(lamps) <= 4 and (lamps or scene.environment)
+        still += not any(np.ptp(track.values, axis=0).any() for track in scene.animation.tracks[:2])
+        switches += [
+            track.times[1] * FPS for track in scene.animation.tracks if track.interpolation == "step"
+        ]
+    assert 0.25 < still / len(plain) < 0.5
+    assert 2 < min(switches) < 8 and 25 < max(switches) < 30
+
+
+def test_plain_lamps_face_the_floor():
+    plain = [scenes.generate(seed, layout="plain", moving=False) for seed in range(12)]
+    panels = [node for scene in plain for node in scene.nodes if node.name == "lamp"]
+    assert panels and all((node.matrix[:3, :3] @ node.meshes[0].normals[0])[1] < 0 for node in panels)
+
+
+def test_night_scenes_glow_and_many_cameras_drive_forwards():
+    advances = []
+    for seed in range(12):
+        scene = scenes.generate(seed, layout="night", moving=False)
+        brightest = max(max(mesh.material.emission) for mesh in meshes_of(scene))
+        assert brightest > 20 * scene.environment.strength
+        first, second = (scene.camera_at(scene.pose(k / FPS)).world_from_camera for k in (0, 1))
+        advances.append((first[:3, 3] - second[:3, 3]) @ first[:3, 2] * FPS)
+    assert np.sum(np.array(advances) > 3) >= 4
 
 
 def test_the_camera_jumps_only_at_its_cuts(generated):

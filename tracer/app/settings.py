@@ -134,7 +134,7 @@ class DatasetSettings(Settings):
     """Other commands have settings of some of these names, with other defaults."""
 
     clips: int = setting(100, "How many clips. A larger number extends a data set.", limits=(1, 1_000_000))
-    frames: str = setting("24", "Frames in each clip, at 60 a second.", unit="N")
+    frames: str = setting("32", "Frames in each clip, at 60 a second.", unit="N")
     reference_spp: int = setting(
         64, "Paths per pixel in each frame's reference, as two independent halves.", limits=(2, 1 << 20)
     )

@@ -69,7 +69,7 @@ def test_references_are_unbiased_and_independent(hushlight):
 def test_cuts_are_marked(hushlight):
     seed = next(seed for seed in itertools.count() if scenes.generate(seed).animation.cuts)
     hushlight(
-        "dataset", f"random:{seed}", "-o", "set", "--clips", 1, *SMALL, "--frames", 22, "--reference-spp", 2
+        "dataset", f"random:{seed}", "-o", "set", "--clips", 1, *SMALL, "--frames", 32, "--reference-spp", 2
     )
     frames = Dataset("set")[0].frames
     eyes = np.array([frame.view.world_from_camera[:3, 3] for frame in frames])
