@@ -129,9 +129,9 @@ COMMANDS = {
             **_output("A folder for index.html, metrics.json and metrics.csv."),
             "--denoisers": {
                 "nargs": "+",
-                "default": ["none", "spatial", "svgf", "asvgf"],
+                "default": ["none", "spatial", "svgf", "asvgf", "kpcn"],
                 "metavar": "NAME",
-                "help": "Names, or variants such as asvgf:spp=0.5. Default: none spatial svgf asvgf.",
+                "help": "Names, or variants like asvgf:spp=0.5. Default: none spatial svgf asvgf kpcn.",
             },
         },
         {"size": "640x360", "frames": "32:56"},

@@ -43,7 +43,9 @@ def run(options: Options, json: bool) -> None:
     generated = f"{PREFIX}N", "A generated room, stair hall, courtyard or street, from the seed N."
     console.table(("Scene", ""), [*described.items(), generated], text_columns=2)
     print()
-    marked = [(name + " (default)" * (name == catalog.DEFAULT), text) for name, text in catalog.NAMES.items()]
+    marked = [
+        (name + " (default)" * (name == catalog.automatic()), text) for name, text in catalog.NAMES.items()
+    ]
     console.table(("Denoiser", ""), marked, text_columns=2)
     print()
     sizes = [(name, *(f"{count:,.0f}" for count in counts.values())) for name, counts in networks.items()]

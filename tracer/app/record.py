@@ -100,7 +100,8 @@ def run(
                 written += 1
             advance(done)
     exposure = "" if pattern.format == "exr" else f" at an exposure of {display.exposure:+.2f} stops"
-    print(console.plain(f"Wrote {console.counted(len(wanted), 'frame')} to {pattern.path}{exposure}."))
+    count, names = console.counted(len(wanted), "frame"), ", ".join(one.name for one in made)
+    print(console.plain(f"Wrote {count} to {pattern.path} with {names}{exposure}."))
 
 
 def _panels(

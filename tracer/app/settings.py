@@ -80,7 +80,9 @@ class BackdropSettings(Settings):
 @dataclass(frozen=True)
 class DenoiserChoice(Settings):
     denoiser: str = setting(
-        catalog.DEFAULT, f"{', '.join(catalog.NAMES)}, or your own as file.py:Class.", unit="name"
+        catalog.DEFAULT,
+        f"{', '.join(catalog.NAMES)}, or your own as file.py:Class. auto is kpcn on CUDA, else asvgf.",
+        unit="name",
     )
 
 

@@ -88,7 +88,11 @@ def announce() -> None:
 
 
 def create_denoiser(options: Options) -> Denoiser:
-    return catalog.create(options[DenoiserChoice].denoiser, **asdict(options[catalog.DenoiserSettings]))
+    """Weights that are given would otherwise go unused wherever the default is not the network."""
+    name, settings = options[DenoiserChoice].denoiser, options[catalog.DenoiserSettings]
+    return catalog.create(
+        "kpcn" if name == catalog.DEFAULT and settings.weights else name, **asdict(settings)
+    )
 
 
 def create_renderer(shot: Shot, options: Options, denoiser: Denoiser | str) -> Renderer:

@@ -15,7 +15,9 @@ def reads_first_hit(denoiser: Denoiser) -> bool:
 
 
 def heeds(denoiser: Denoiser, setting: str) -> bool:
-    """Whether a field of `DenoiserSettings` can change its result."""
+    """Whether "quality" or "stability" can change its result."""
     if isinstance(denoiser, Custom) or denoiser.name in ("none", "accumulate"):
         return False
-    return setting != "stability" or has_history(denoiser)
+    if setting == "quality":  # it chooses among the shipped weights
+        return not (denoiser.name == "kpcn" and denoiser.settings.weights)
+    return has_history(denoiser)

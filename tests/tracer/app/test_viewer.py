@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import scenes
-from denoise import compiler
+from denoise import catalog, compiler
 from denoise.errors import BackendError, UsageError
 from tracer.app import options, staging
 from tracer.app.options import Options
@@ -60,22 +60,28 @@ def test_a_switch_takes_effect_on_the_next_frame_without_stale_history(session):
         assert np.abs(shown(session) - developed(session, "noisy")).max() <= 1
 
 
-def test_a_prepared_denoiser_compiles_nothing_when_it_is_chosen(tmp_path):
+def test_denoisers_are_prepared_a_kernel_at_a_time_and_then_compile_nothing():
     script = """
 from denoise import compiler, device
 from tracer.app import staging
 from tracer.app.options import Options
-from tracer.app.viewer.application import AHEAD
+from tracer.app.viewer import ahead
 from tracer.app.viewer.session import Session
 device.start("cpu")
 options = Options({"size": "16x16", "denoiser": "none"})
 session = Session(staging.open_shot("ghost-history", options), options)
 for _ in range(3):
     session.advance(0.1, (16, 16))
-for name in AHEAD:
-    session.prepare(name)
+ahead.SLICE_SECONDS, work, compiled = 0, ahead.Ahead(), []
+work.work(session, idle=9)
+while work.next:
+    compiler.observers.append(compiled.append)
+    work.work(session, idle=9)
+    assert len(compiled) <= 2, compiled  # the second is put off
+    compiler.observers.pop()
+    compiled.clear()
 compiler.observers.append(print)
-for name in AHEAD:
+for name in ahead.NAMES:
     session.change(denoiser=name)
     for _ in range(3):
         session.advance(0.1, (16, 16))
@@ -93,6 +99,23 @@ def test_savings_yield_to_the_user_and_to_a_denoiser_that_knows_no_holes(session
     session.change(bounces=None, denoiser=f"{Path(__file__).with_name('detuned.py')}:Plain")
     assert (session.savings, session.renderer.settings.spp) == ({"bounces": 2}, 1)
     assert "bounces" not in session.options.values
+
+
+def test_only_an_unnamed_network_gives_way(backend, monkeypatch):
+    def after_saving(**values):
+        chosen = Options({"size": "16x16", **values})
+        session = Session(staging.open_shot("cornell", chosen), chosen)
+        session.save({name: SAVINGS[name] for name in session.possible_savings() & {"denoiser"}})
+        names = [session.denoiser.name]
+        session.save({})
+        return [*names, session.denoiser.name]
+
+    weights = str(Path(catalog.__file__).parent / "kpcn" / "shipped" / "fast.safetensors")
+    monkeypatch.setattr(catalog, "automatic", lambda: "asvgf")
+    assert after_saving(weights=weights) == ["kpcn", "kpcn"]
+    monkeypatch.setattr(catalog, "automatic", lambda: "kpcn")
+    assert after_saving() == ["asvgf", "kpcn"]
+    assert after_saving(denoiser="kpcn") == ["kpcn", "kpcn"]
 
 
 def test_a_change_that_fails_a_frame_is_undone(session, monkeypatch):

@@ -16,15 +16,14 @@ from tracer.app.encoding import Rgba
 from tracer.app.options import Options
 from tracer.app.settings import ViewerSettings
 from tracer.app.viewer import capture
+from tracer.app.viewer.ahead import Ahead
 from tracer.app.viewer.pacing import LEAST_HEIGHT, Pacer, render_size
 from tracer.app.viewer.session import Session, is_own
 from tracer.app.viewer.window import Window
 
 PROGRESS_EVERY = 1.0  # seconds; drawing the window takes longer than loading a cached kernel
 LONGEST_STEP = 0.25  # seconds: after a stall, the scene and the camera go on from where they were
-IDLE_SECONDS = 1.5  # without input before a denoiser is compiled ahead of need
 NOTICE_SECONDS = 6
-AHEAD = [name for name in catalog.NAMES if name != "oidn"]  # which has no kernels, and may not be installed
 PER_SCENE = ("camera", "animation")
 
 
@@ -50,7 +49,7 @@ class Application:
 
         self._jobs: list[tuple[str, Callable[[], None]]] = []
         self._doing, self._kernels = "Getting ready", 0
-        self._uncompiled = list[str]()
+        self.ahead = Ahead()
         self._step = self._waiting_shown = 0.0
 
     @property
@@ -63,7 +62,6 @@ class Application:
         try:
             self.session = Session(shot, self._options)
             start, rendering = time.perf_counter(), self._first_picture()
-            self._uncompiled = [name for name in AHEAD if name != self.session.denoiser.name]
             while self.window.is_open():  # events are taken after rendering, so they act a frame sooner
                 title = f"{self.session.scene.name} - {self.session.denoiser.name} - Hushlight"
                 self.window.set_title(console.plain(title))
@@ -103,11 +101,14 @@ class Application:
             self.session.split(right)
 
     def open(self, name: str) -> None:
-        """Loads another scene, or an environment map. If that fails, the present one goes on."""
-        if Path(name).suffix.lower() in RADIANCE_SUFFIXES:
-            self._jobs.append((f"Loading {Path(name).name}", lambda: self.session.change(env=name)))
+        """Loads another scene, an environment map or weights. If that fails, the present one goes on."""
+        suffix, doing = Path(name).suffix.lower(), f"Loading {Path(name).name}"
+        if suffix in RADIANCE_SUFFIXES:
+            self._jobs.append((doing, lambda: self.session.change(env=name)))
+        elif suffix == ".safetensors":
+            self._jobs.append((doing, lambda: self.session.change(denoiser="kpcn", weights=name)))
         else:
-            self._jobs.append((f"Loading {Path(name).name}", lambda: self._replace_session(name)))
+            self._jobs.append((doing, lambda: self._replace_session(name)))
 
     def drop(self, paths: list[str]) -> None:
         """Of files that came together, opens one scene and one environment: the rest are their parts."""
@@ -179,13 +180,10 @@ class Application:
             self.pacer.observe(rendering, whole, self.target_fps, self.window.pixels[1], possible)
 
     def _work(self) -> None:
-        """Does what was asked for and takes long; or, while the user is idle, compiles a denoiser."""
-        idle = not self.capture and time.monotonic() > self.last_input + IDLE_SECONDS
-        if idle and self._uncompiled and not self._jobs:
-            name = self._uncompiled.pop(0)
-            self._jobs.append(
-                (f"Preparing {name}, with {len(self._uncompiled)} to go", lambda: self.session.prepare(name))
-            )
+        """Does what was asked for and takes long; or, while the user is idle, compiles ahead of need."""
+        if not self._jobs:
+            with self.reporting():
+                self.ahead.work(self.session, idle=0 if self.capture else time.monotonic() - self.last_input)
         while self._jobs:
             self._doing, job = self._jobs.pop(0)
             self.window.waiting(console.plain(self._doing))
@@ -195,6 +193,8 @@ class Application:
 
     def _compiling(self, kernel: str) -> None:
         """Taichi holds the interpreter while it compiles, so no thread could keep the window alive."""
+        if self.ahead.at_work:  # the menu bar says so
+            return
         self._kernels += 1
         if self._kernels == 1 or time.monotonic() - self._waiting_shown > PROGRESS_EVERY:
             detail = f"Compiling kernel {self._kernels}. Only the first time is slow."

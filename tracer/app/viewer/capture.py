@@ -74,7 +74,7 @@ class Capture:
         values |= {
             name: value for name, value in asked.items() if value is not None and name not in _NOT_REPLAYED
         }
-        for name in ("scene", "env"):
+        for name in ("scene", "env", "weights"):
             if Path(values.get(name, "")).suffix and Path(values[name]).is_file():
                 values[name] = str(Path(values[name]).absolute())
         if is_own(values.get("denoiser", "")):  # a settings file may not run code

@@ -2,9 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from denoise import catalog
 from tracer.app import console, staging
 from tracer.app.options import Options
-from tracer.app.settings import SizeSettings
+from tracer.app.settings import DenoiserChoice, SizeSettings
 from tracer.app.viewer.application import Application
 from tracer.app.viewer.controls import Controls
 from tracer.app.viewer.overlays import Overlays
@@ -13,6 +14,8 @@ from tracer.app.viewer.window import Window
 
 
 def run(options: Options, scene: str) -> None:
+    if options[DenoiserChoice].denoiser == catalog.DEFAULT:  # named or not, it may give way to a quicker one
+        options = Options({name: value for name, value in options.values.items() if name != "denoiser"})
     with ThreadPoolExecutor(1) as loader:  # mistakes are found before a window opens
         loading = loader.submit(staging.open_shot, scene, options)
         staging.start_device(options)

@@ -35,25 +35,27 @@ class Menus:
                 menu()
                 imgui.end_menu()
         self.application.show_keys ^= _entry("Keys (F1)")
-        if self.application.frame_seconds:
-            self._status()
+        self._status()
         imgui.end_main_menu_bar()
 
     def _status(self) -> None:
         """From right to left, for as long as there is room."""
         application, session = self.application, self.application.session
-        fps, saved = 1 / application.frame_seconds, session.savings.items()
+        fps, saved = 1 / (application.frame_seconds or 1), session.savings.items()
         parts = [
             (f"{fps:.1f} fps" if fps < 20 else f"{fps:.0f} fps", (1, 1, 1), "Frames shown each second."),
             (f"{1e3 * application.render_seconds:.1f} ms", DIM, "From the scene's update to the picture."),
             ("{} x {}".format(*session.renderer.size), DIM, "The rendered size."),
-        ]
+        ] * bool(application.frame_seconds)
         if saved:
             named = ", ".join(_SAVED[name].format(value) for name, value in saved)
             about = (
                 f"In place of the defaults, to reach {application.target_fps:.0f} fps. What you set is kept."
             )
             parts.append((f"{named} for speed", ACCENT, about))
+        if application.ahead.next:
+            about = "Compiled while you are idle, so that a switch is instant. Only the first time is slow."
+            parts.append((f"preparing {application.ahead.next}", DIM, about))
         if session.reference.scores:
             score = f"{session.reference.scores[0]:.1f} dB against {session.reference.frames} frames"
             parts.append(

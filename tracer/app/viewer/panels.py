@@ -1,12 +1,10 @@
 """The settings panel and the time line."""
 
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 from imgui_bundle import imgui
 
-from denoise import catalog
 from tracer.app import traits
 from tracer.app.options import FIELDS
 from tracer.app.viewer import capture, widgets
@@ -79,10 +77,16 @@ class Panels:
         changed, chosen = widgets.choose(widgets.row("Denoiser"), session.denoiser_name, names, note)
         if changed:
             application.change(denoiser=chosen)
-        for declared in fields(catalog.DenoiserSettings):
-            imgui.begin_disabled(not any(traits.heeds(one, declared.name) for one in session.denoisers))
-            self._edit(declared.name)
+        for name in ("quality", "stability"):
+            imgui.begin_disabled(not any(traits.heeds(one, name) for one in session.denoisers))
+            self._edit(name)
             imgui.end_disabled()
+        if file := session.options.values.get("weights"):
+            changed, chosen = widgets.choose(
+                widgets.row("Weights"), file, {file: Path(file).name, None: "shipped"}
+            )
+            if changed:
+                application.change(weights=chosen)
         sides = {"": "nothing"} | names | SIDE_NAMES
         changed, chosen = widgets.choose(widgets.row("Split against"), session.right_name or "", sides)
         if changed:

@@ -9,7 +9,6 @@ from dataclasses import replace
 import scenes
 from denoise import catalog
 from denoise.denoiser import Denoiser
-from denoise.frame import Frame
 from denoise.image import Image
 from tracer.app import staging
 from tracer.app.encoding import Rgba
@@ -93,7 +92,7 @@ class Session:
     def possible_savings(self) -> set[str]:
         """Those of `SAVINGS` that override nothing that the user has named, and that the denoisers bear."""
         possible = set(SAVINGS) - set(self.options.values)
-        if self.denoiser.name != "kpcn":
+        if self.denoiser.name != "kpcn" or "weights" in self.options.values:
             possible -= {"denoiser"}
         if any("samples" not in one.requires for one in self.denoisers):  # it would not know of holes
             possible -= {"spp"}
@@ -121,7 +120,7 @@ class Session:
                 self.environments[name] if name in self.environments else scenes.load_environment(name or "")
             )
             self.shot = replace(self.shot, environment=found)
-        self._apply(options, afresh="denoiser" in values)
+        self._apply(options, afresh="denoiser" in values or "weights" in values)
         if any(name.startswith("env") for name in values):
             self.scene.environment = staging.adjusted(self.shot.environment, options[SceneSettings])
 
@@ -158,27 +157,6 @@ class Session:
         self.flown, self._cut = camera if isinstance(camera, scenes.Camera) else None, True
         if isinstance(camera, int):
             self.shot = replace(self.shot, camera=camera if self.scene.cameras else None, path=None)
-
-    def prepare(self, name: str) -> None:
-        """Compiles the kernels that a denoiser needs. Sizes never recompile, so a tiny frame does it."""
-        denoiser = staging.create_denoiser(self.options.replaced(denoiser=name))
-        frame = Frame((16, 16), gradient="gradient" in denoiser.requires)
-        frame.view = frame.previous_view = self.renderer.frame.view
-        for frame.cut in (True, False):
-            denoiser(frame)
-        if "gradient" in denoiser.requires:
-            self._prepare_gradient()
-
-    def _prepare_gradient(self) -> None:
-        """The tracer replays paths once the light has changed. Another seed counts as a change."""
-        renderer = self.renderer
-        settings, gradient = renderer.settings, renderer.gradient
-        try:
-            renderer.gradient = True
-            for renderer.settings in (replace(settings, seed=settings.seed ^ 1), settings):
-                renderer.trace(self.time, self.camera)
-        finally:
-            renderer.settings, renderer.gradient = settings, gradient
 
     def advance(self, seconds: float, size: tuple[int, int]) -> Rgba:
         """Moves on by `seconds`, unless paused, and renders."""
