@@ -182,17 +182,20 @@ def _cases(options: argparse.Namespace) -> list[list[str]]:
 def _run_case(options: argparse.Namespace) -> None:
     """Says when it has compiled, waits for a line, and prints a line for each row."""
 
+    parent = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # drivers print too
+
     def wait() -> None:
         device.synchronize()
-        print(f"{device.running().name} ({device.start()})", flush=True)
+        print(f"{device.running().name} ({device.start()})", file=parent)
         input()
 
     backend, name, *arguments = options.case
     device.start(backend)
     case: Callable[..., Rows] = {"sponza": sponza, "vulkan": vulkan, "memory": memory, "tensor": tensor}[name]
     for row in case(options, wait, *arguments):
-        print(json.dumps(row))
-    print(flush=True)
+        print(json.dumps(row), file=parent)
+    print(file=parent)
 
 
 def _run_cases(cases: list[list[str]]) -> Iterator[tuple[str, str, Row]]:
