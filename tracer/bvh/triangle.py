@@ -46,7 +46,7 @@ def stops(
     entry: ti.i32,
 ) -> ti.i32:
     """Whether a triangle that is not opaque stops a ray. A shadow ray that passes is dimmed."""
-    look = materials.look_at(assets, assets.triangles[signed(leaf[0][3])], weights, 0.0, 0, slots)
+    look = materials.look_at(assets, assets.triangles[signed(leaf[0][3])], weights, slots)
     stopped = look.coverage > 0.0
     if ti.static(slots != materials.BASE):  # there is more than cut-outs
         if options & state.SHADOW:

@@ -134,7 +134,7 @@ def _triangle(assets: Assets, source: Static, lights: Static, at: ti.i32) -> tup
     aim = Box(spanned * (0.5 / ti.max(area, TINY)), spanned * (0.5 / ti.max(area, TINY)), 0.0)
     if triangle[3] >> records.TRAITS_SHIFT & records.SINGLE_SIDED == 0:
         facing, aim = 0.0, Box(-abs(aim.low), abs(aim.low), 0.0)
-    look = materials.look_at(assets, triangle, vec2(0.0), 0.0, 0, 0)
+    look = materials.look_at(assets, triangle, vec2(0.0), 0)
     textured = look.bound & materials.EMISSION | look.options & (materials.MASK | materials.BLEND)
     lights[at], lights[at + 1] = record_of(a, ti.u32(TRIANGLE)), record_of(edge_b, source[1])
     lights[at + 2], lights[at + 3] = record_of(edge_c, as_word(facing)), record_of(look.emission, textured)

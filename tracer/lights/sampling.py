@@ -81,7 +81,7 @@ def _sample_emitter(
         projected = ti.select(as_float(second[3]) == 0.0, abs(projected), projected * as_float(second[3]))
         if ti.static(lights.patterned) and power[3]:
             slots = ti.static(materials.BASE | materials.EMISSION)
-            look = materials.look_at(assets, assets.triangles[signed(first[3])], weights, 0.0, 0, slots)
+            look = materials.look_at(assets, assets.triangles[signed(first[3])], weights, slots)
             light = look.emission * look.coverage
         light *= ti.max(projected, 0.0)
         density = ti.min(chance * squared / ti.max(projected, TINY), FAR)

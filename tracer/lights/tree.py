@@ -25,6 +25,7 @@ BOXES = 3
 _CHILD = 3
 _CONE_SHIFT = 24
 _CUT = 2.0**-6  # covers what `pack_pair` and reading its upper half add to a direction's centre
+_NORMAL = 1e-18  # a centre of 0 would be read as a subnormal number, which processors are slow to multiply
 
 
 class LightTree:
@@ -53,7 +54,7 @@ def _fit(table: Records, count: ti.i32, boxes: Records, lights: ti.i32, nodes: R
                 nodes[_CHILD * child + 1] = record_of(half, entry[2])
             elif kind == 1:
                 for k in ti.static(range(3)):
-                    aim[k] = pack_pair(center[k], half[k] + _CUT * abs(center[k]))
+                    aim[k] = pack_pair(center[k] + _NORMAL, half[k] + _CUT * abs(center[k]))
             else:
                 aim[3] = entry[3] | ti.u32(saturate(box.low[0]) * 255.0) << _CONE_SHIFT
         nodes[_CHILD * child + 2] = aim

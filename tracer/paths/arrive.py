@@ -36,7 +36,7 @@ def arrive(
         cosine = -dot(direction, patch.front)
         path.cone[0] += ti.select(fresh, path.cone[1] * hit.distance, 0.0)
         share = path.cone[0] * path.cone[0] / ti.max(2.0 * patch.area * abs(cosine), TINY)
-        look = materials.look_at(assets, triangle, hit.weights, share, seen, ti.static(_slots(plan)))
+        look = materials.look_at(assets, triangle, hit.weights, ti.static(_slots(plan)), True, share, seen)
         if ti.static(not plan.layered):
             look.transmission, look.coat = 0.0, 0.0
         solid = (look.options & materials.SOLID != 0) & plan.layered

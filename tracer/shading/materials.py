@@ -222,9 +222,15 @@ def _color(record: Static) -> vec4:
 
 @func
 def look_at(
-    assets: Assets, triangle: Static, weights: vec2, share: ti.f32, blend: ti.i32, slots: Static
+    assets: Assets,
+    triangle: Static,
+    weights: vec2,
+    slots: Static,
+    filtered: Static = False,
+    share: ti.f32 = 0.0,
+    blend: ti.i32 = 0,
 ) -> Look:
-    """At barycentric `weights`, filtered over `share` of the triangle's area. Only `slots` are read."""
+    """At barycentric `weights`; if `filtered`, over `share` of the triangle's area. Only `slots` are read."""
     at = _RECORDS * records.material_of(triangle)
     base, finish, dielectric = (
         _floats(assets.materials[at]),
@@ -250,7 +256,7 @@ def look_at(
             if remaining & slot:
                 # Light sampling reads emission unfiltered, and both estimates must see the same light.
                 area = areas * ti.select((slot == EMISSION) & (blend == 0), 0.0, 1.0)
-                texel = lookup(assets.materials, assets.texels, binding, uvs, area, blend)
+                texel = lookup(assets.materials, assets.texels, binding, uvs, area, blend, filtered)
                 _apply(assets, binding, slot, texel, slots, base, look)
                 remaining ^= slot
             binding, slot = binding + BINDING, slot << 1

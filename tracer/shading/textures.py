@@ -133,8 +133,10 @@ def _taps(coordinate: ti.f32, size: ti.i32, wrap: ti.u32, nearest: ti.u32) -> tu
 
 
 @func
-def lookup(bindings: Static, texels: Static, binding: ti.i32, uvs: vec4, areas: vec2, blend: ti.i32) -> vec4:
-    """Linear RGBA. `uvs` holds both UV sets, and `areas` the footprint's area in each, or 0.
+def lookup(
+    bindings: Static, texels: Static, binding: ti.i32, uvs: vec4, areas: vec2, blend: ti.i32, filtered: Static
+) -> vec4:
+    """Linear RGBA. `uvs` holds both UV sets, and `areas` the footprint's area in each, if it is `filtered`.
 
     With `blend`, two levels are mixed. Without, one is taken, and of a reduced one a single texel.
     """
@@ -142,25 +144,46 @@ def lookup(bindings: Static, texels: Static, binding: ti.i32, uvs: vec4, areas: 
     options, uv, area = extra[0], vec3(uvs[0], uvs[1], 1.0), areas[0]
     if options & _SECOND_UV:
         uv, area = vec3(uvs[2], uvs[3], 1.0), areas[1]
-    u, v = dot(xyz(across), uv), dot(xyz(down), uv)
-    level = ti.min(0.7213475 * ti.log(ti.max(area * as_float(extra[2]), 1.0)), as_float(extra[1]))  # log2 / 2
-    level = ti.select(blend, level, ti.floor(level + 0.5))
-    nearest = (options & _NEAREST != 0) | ((blend == 0) & (level > 0.0))
+    place, result = vec2(dot(xyz(across), uv), dot(xyz(down), uv)), vec4(0.0)
     address, width, height = signed(across[3]), signed(down[3] & 0xFFFF), signed(down[3] >> 16)
-    result = vec4(0.0)
-    while level > -1.0:
-        if level < 1.0:
-            left, right, rightward = _taps(u, width, options & 3, nearest)
-            top, bottom, downward = _taps(v, height, options >> 2 & 3, nearest)
-            top, bottom, share = address + top * width, address + bottom * width, 1.0 - abs(level)
-            words = uvec4(texels[top + left])
-            if not nearest:
-                words = uvec4(words[0], texels[top + right], texels[bottom + left], texels[bottom + right])
-            for tap in range(ti.select(nearest, 1, 4)):
-                weight = ti.select(tap & 1, rightward, 1.0 - rightward)
-                weight *= ti.select(tap & 2, downward, 1.0 - downward) * share
-                result += _decoded(words[0], signed(options & _SRGB)) * weight
-                words = words.yzwx
-        address += width * height
-        width, height, level = ti.max(width >> 1, 1), ti.max(height >> 1, 1), level - 1.0
+    if ti.static(filtered):
+        level = 0.7213475 * ti.log(ti.max(area * as_float(extra[2]), 1.0))  # log2 / 2
+        level = ti.min(level, as_float(extra[1]))
+        level = ti.select(blend, level, ti.floor(level + 0.5))
+        options |= ti.u32(ti.select((blend == 0) & (level > 0.0), _NEAREST, 0))
+        while level >= 1.0:
+            _next_level(address, width, height, level)
+        while level > -1.0:
+            result += _in_level(texels, address, width, height, place, options) * (1.0 - abs(level))
+            _next_level(address, width, height, level)
+    else:
+        result = _in_level(texels, address, width, height, place, options)
+    return result
+
+
+@func
+def _next_level(address: Static, width: Static, height: Static, level: Static) -> None:
+    address = address + width * height
+    width, height, level = ti.max(width >> 1, 1), ti.max(height >> 1, 1), level - 1.0
+
+
+@func
+def _in_level(
+    texels: Static, address: ti.i32, width: ti.i32, height: ti.i32, place: vec2, options: ti.u32
+) -> vec4:
+    nearest, srgb = options & _NEAREST, signed(options & _SRGB)
+    left, right, rightward = _taps(place[0], width, options & 3, nearest)
+    top, bottom, downward = _taps(place[1], height, options >> 2 & 3, nearest)
+    top, bottom = address + top * width, address + bottom * width
+    words = uvec4(texels[top + left])
+    if not nearest:
+        words = uvec4(words[0], texels[top + right], texels[bottom + left], texels[bottom + right])
+    result = _decoded(words[0], srgb) * ((1.0 - rightward) * (1.0 - downward))
+    if not nearest:
+        for tap in range(1, 4):
+            words = words.yzwx
+            weight = ti.select(tap & 1, rightward, 1.0 - rightward) * ti.select(
+                tap & 2, downward, 1.0 - downward
+            )
+            result += _decoded(words[0], srgb) * weight
     return result
