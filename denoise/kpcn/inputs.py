@@ -1,5 +1,6 @@
 """Turns a frame into all the inputs that no weight has a say in. Training reads the same records."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from denoise.kpcn import exposure
 from denoise.kpcn.terms import Cues, Moment, Pixel, Signal, Surface
 from denoise.packing import as_float, as_word, pack_color, unpack_color, uvec2, uvec4, vec2, vec3, vec4
 from denoise.stages import gradient, reflection
-from denoise.stages.antialias import SILHOUETTE, drift_of, remembered
+from denoise.stages.antialias import LEAST_PARALLAX, SILHOUETTE, drift_of, remembered
 from denoise.stages.guides import (
     Guide,
     Guides,
@@ -55,6 +56,8 @@ _MOTION = 3
 _EMISSION = 4
 _SIGNALS = 5  # for each signal, light and samples; then for each lobe, albedo and response, and a trail
 
+_SETTLING = 10  # frames that the network has to forget what a change or a move left behind
+_WAKE = 0.35  # pixels of drift that stand for an edge that has just left, and may have spilled into a pixel
 _DARK = 0.012  # exposed, over three colours: 2% of mid grey
 _NORMAL_TOLERANCE = (1.5, 0.6)  # diffuse and specular; see `reproject.NORMAL_TOLERANCE`
 _LEAST_SUPPORT = 0.03  # of the four nearest taps' weight; below it the best pixel nearby stands in
@@ -75,6 +78,7 @@ class Inputs:
         self._before, self._after = device.array(uvec4, shape), device.array(uvec4, shape)
         self._change, self._spare = (device.array(uvec2, (2, *strata(size))) for _ in range(2))
         self._meter = exposure.Meter()
+        self._quiet = math.inf  # frames since anything changed
 
     def read(self, frame: Frame, cut: bool, longest: float) -> Moment:
         """Fills `records`. After a `cut`, no trail leads anywhere."""
@@ -86,12 +90,10 @@ class Inputs:
         past, focal = (self._before, self._change, int(cut), int(measured)), focal_length(frame)
         lens = self._meter.read(frame.planes, cut), focal, *reflection.epipole(frame)
         _prepare(frame.planes, self._signals, *past, *lens, self._after, self.records)
-        flags = (
-            changed,
-            changed and not measured,
-            changed and frame.emission_changed,
-            _is_still(frame) and not cut,
-        )
+        still = _is_still(frame) and not cut
+        self._quiet = math.inf if cut else self._quiet + 1 if still else 0
+        settled = still and max(1 - (_SETTLING / self._quiet) ** 4, 0)
+        flags = changed, changed and not measured, changed and frame.emission_changed, still, settled
         return Moment._make(map(float, (*frame.jitter, frame.view is not None, focal, *flags, longest)))
 
 
@@ -261,9 +263,12 @@ def _prepare(
         hit, position = here.nearness > 0.0, vec2(x, y) + own
         samples = ti.select(hit, ti.f32(ti.min(planes[EMISSION, y, x][3], ti.u32(256))), 0.0)
         motion, drift = _lent_motion(planes, y, x, here.nearness), 0.0
+        parallax = (motion - own).norm()
+        lent = ti.select(parallax > LEAST_PARALLAX, 1, 0)
         row, column = ti.i32(ti.floor(y + motion[1] + 0.5)), ti.i32(ti.floor(x + motion[0] + 0.5))
         if (cut == 0) & inside(before, row, column):
-            drift = drift_of(ti.i32(before[row, column][2] & 0xFFFF), motion)
+            memory = ti.i32(before[row, column][2])
+            drift = drift_of(memory & 0xFFFF, motion) + _WAKE * (memory >> 16 & 1 & ~lent)
 
         seen, depth, slack = reflection.Reflection(), 1.0, 0.0
         if hit:
@@ -274,7 +279,7 @@ def _prepare(
                     known, row, column = History(), ti.i32(position[1] + 0.5), ti.i32(position[0] + 0.5)
                     if (cut == 0) & inside(before, row, column):
                         known.behind, known.length = (
-                            ti.f32(ti.i32(before[row, column][2]) >> 16) / 32767.0,
+                            ti.f32(ti.i32(before[row, column][2]) >> 17) / 16383.0,
                             1.0,
                         )
                     eye = vec3(eye_x, eye_y, eye_z)
@@ -312,7 +317,7 @@ def _prepare(
             )
 
         guide, edges, glow = pack_guide(here), _edges(planes, y, x, here), emitted(planes, y, x)
-        parallax, turn = (motion - own).norm(), ti.sqrt(2.0 * seen.blend)
+        turn = ti.sqrt(2.0 * seen.blend)
         inputs[_SHAPE, y, x] = uvec2(guide[0], guide[1])
         inputs[_PLANE, y, x] = uvec2(
             guide[2], as_word(_DARK * unit) >> 16 << 16 | _bytes(vec4(edges[3], 0, 0, 0))
@@ -323,5 +328,5 @@ def _prepare(
         )
         inputs[_MOTION, y, x] = uvec2(as_word(motion[0]), as_word(motion[1]))
         inputs[_EMISSION, y, x] = pack_color(ti.min(glow, BRIGHTEST))
-        memory = ti.i32(seen.behind * 32767.0) << 16 | remembered(0.0, 0, motion)
-        after[y, x] = uvec4(guide[0], guide[1], ti.u32(memory), guide[3])
+        kept = ti.i32(seen.behind * 16383.0) << 17 | remembered(0.0, lent, motion)
+        after[y, x] = uvec4(guide[0], guide[1], ti.u32(kept), guide[3])

@@ -22,8 +22,10 @@ KNIGHT = ((2, 1), (-1, 2), (-2, -1), (1, -2))
 """The pixels whose filtered light bounds a sample."""
 
 _RECENT_BLEND = 0.25
-_HOLE = 0.002  # frames: what a pixel without samples is worth
+_LEAST_HEED = 0.5  # the network cannot overrule a gradient that is sure
+_HOLE = 1e-5  # frames: what a pixel without samples is worth
 _FARTHEST_OFF_PLANE = 30.0  # in tolerances
+_GULF = 300.0  # a tap at twice the depth weighs 1/500 as much
 _DEPTH_ROUNDING = 1e-3  # relative; covers depth from half-precision files
 
 
@@ -121,10 +123,8 @@ def blended(
     logits, histories, taps = ops.head("blend", context), [], []
     for k, (signal, past) in enumerate(zip(pixel.signals, pasts, strict=True)):
         rate, response, importance, first, second = logits[5 * k : 5 * k + 5]
-        unsure, urged = (
-            terms.doubt(ops, moment, pixel, past.length),
-            terms.urge(ops, signal.response, response),
-        )
+        heed = terms.positive(ops, response) + _LEAST_HEED * signal.response * signal.response
+        unsure, urged = terms.doubt(ops, moment, pixel), terms.urge(ops, signal.response, heed)
         length = terms.kept(ops, moment, past.length, unsure, terms.positive(ops, 2.0 * rate - 5.5), urged)
         now = with_sample(ops, Past(past.color, past.variance, past.recent, length), signal)
         worth = (now.length + _HOLE) * ops.exp(unsure * terms.clamp(ops, importance, -3.0, 3.0))
@@ -142,16 +142,19 @@ def blended(
 
 def distances(
     ops: Ops, moment: Moment, pixel: Pixel, there: Surface, right: Value, down: Value, step: Value
-) -> tuple[Value, Value]:
-    """Squared, from a pixel to a tap in the direction (`right`, `down`): of normals, and off its plane."""
+) -> tuple[Value, Value, Value]:
+    """Squared, from a pixel to a tap in the direction (`right`, `down`): of normals, and off its plane.
+
+    The third is 1, and grows across a gulf in depth, which no weights may bridge.
+    """
     here = pixel.surface
     turn, rise = ops.let(there.normal - here.normal), abs(pixel.slope_x) + abs(pixel.slope_y)
     scale = 1.0 / (step * (1.0 / moment.focal + 0.5 * rise) + _DEPTH_ROUNDING)
-    off = there.nearness * (1.0 / (here.nearness + 1e-20)) - 1.0
-    off = ops.least(
-        abs(off - (pixel.slope_x * right + pixel.slope_y * down) * step) * scale, _FARTHEST_OFF_PLANE
-    )
-    return ops.total(turn * turn), ops.let(off * off)
+    nearer = ops.least(there.nearness * (1.0 / (here.nearness + 1e-20)) - 1.0, _FARTHEST_OFF_PLANE)
+    off = ops.let(abs(nearer - (pixel.slope_x * right + pixel.slope_y * down) * step))
+    gulf = ops.let(ops.least(off, abs(nearer)) / (nearer + 2.0))
+    off, gulf = ops.least(off * scale, _FARTHEST_OFF_PLANE), ops.let(gulf * gulf)
+    return ops.total(turn * turn), ops.let(off * off), ops.let(1.0 + _GULF * gulf * gulf)
 
 
 def tap_weight(
@@ -169,7 +172,9 @@ def tap_weight(
     """
     color, normal, plane, affinity = sharpness
     first, second = ops.let(tap.first - own.first), ops.let(tap.second - own.second)
-    rest = 1.0 + normal * apart[0] + plane * apart[1] + 16.0 * affinity * (first * first + second * second)
+    rest = (
+        apart[2] + normal * apart[0] + plane * apart[1] + 16.0 * affinity * (first * first + second * second)
+    )
     ours, theirs = ops.fixed(own.color), ops.fixed(tap.color)
     change = ops.let((theirs - ours) * (1.0 / (ops.total(ours) + ops.total(theirs) + pixel.dark)))
     known, other = ops.fixed(own.importance), ops.fixed(tap.importance)
@@ -207,7 +212,7 @@ def composed(
         ]
     logits, radiance, mixes = ops.head("compose", inputs), pixel.emission, []
     for k, (signal, past) in enumerate(zip(pixel.signals, pasts, strict=True)):
-        sampled = ops.let(ops.least(signal.samples, 1.0) * terms.doubt(ops, moment, pixel, past.length))
+        sampled = ops.let(ops.least(signal.samples, 1.0) * terms.doubt(ops, moment, pixel))
         masks = ops.least(ops.fixed(past.length), 1.0), sampled, sampled
         triples = zip(logits[3 * k : 3 * k + 3], (-3.0, -4.5, -2.0), masks, strict=True)
         shares = terms.normalised(ops, [1.0, *[terms.positive(ops, a + b) * mask for a, b, mask in triples]])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from denoise.kpcn import terms
-from denoise.kpcn.terms import Color, Moment, Ops, Pixel, Value
+from denoise.kpcn.terms import TINY, Color, Moment, Ops, Pixel, Value
 
 SQUARE = tuple((right, down) for down in (-1, 0, 1) for right in (-1, 0, 1))
 """The order of the 3×3 taps."""
@@ -17,11 +17,17 @@ LARGEST_RESIDUAL = 4.0
 _ABOVE, _LEFT, _CENTRE, _RIGHT, _BELOW = 1, 3, 4, 5, 7
 _OTHERS = (0, 1, 2, 3, 5, 6, 7, 8)
 _BINOMIAL = tuple(0.25 / (1 + abs(right)) / (1 + abs(down)) for right, down in SQUARE)
-_CONTRAST_LIMIT = 0.04  # neighbours fade where their squared difference over their product exceeds 1 / this
+_CONTRAST_LIMIT = 0.003  # the squared ratio of two pixels at which they are half as ready to mix
 _UNDERSHOOT = 0.9  # a pixel is at least this share of its darkest tap, so a steep ramp leaves no fringe
 _SHARPENING = 0.5  # what each of two neighbours takes off a wholly sharpened sample
 _NEIGHBOUR_SLOPE = 0.6  # over the difference of two neighbours, for frames that come anti-aliased
 _FORGETTING = 0.2  # of the running means of residuals
+_SHAPED_LENGTH = 40.0  # frames; beyond it neighbours count less and less, so the limit is a box filter
+
+# What no weights can overrule, since a ghost is worse than its squared error says. Each pair is a ramp.
+_RELIT_RESPONSE = (0.5, 0.95)  # at which history must be mended
+_TRAIL_GLARE = (2.0, 5.0)  # history over the brightest tap, at which a moved or switched lamp is removed
+_FOREIGN_DRIFT = (0.6, 0.75)  # 1 to 2 pixels a frame: the history is another surface's
 
 
 class Picture(NamedTuple):
@@ -71,25 +77,29 @@ def resolved(
     logits = ops.head("resolve", [*context, *cues, 4.0 * offsets[0] - 1.0, 4.0 * offsets[1] - 1.0])
 
     # History: as it is, held to this frame's range, or scaled to this frame's light.
-    unsure = terms.doubt(ops, moment, pixel, past.length)
-    mends = [unsure * terms.positive(ops, logit - 2.0) for logit in logits[:2]]
-    mean = terms.mixed(ops, terms.normalised(ops, [1.0, *mends]), [past.mean, boxed, relit])
+    unsure, drift = terms.doubt(ops, moment, pixel), pixel.cues.drift
+    response = ops.let(0.5 * (pixel.signals[0].response + pixel.signals[-1].response))
+    as_it_is = 1.0 - terms.ramp(ops, response, *_RELIT_RESPONSE)
+    mends = [unsure * terms.positive(ops, logit - 2.0) + TINY for logit in logits[:2]]
+    mean = terms.mixed(ops, terms.normalised(ops, [as_it_is, *mends]), [past.mean, boxed, relit])
+    glare = ops.total(ops.fixed(mean)) / (ops.total(ops.fixed(high)) + 0.1 * pixel.dark)
+    trail = terms.ramp(ops, glare, *_TRAIL_GLARE) * ops.least(4.0 * drift + moment.flickered, 1.0)
+    mean = terms.mixed(ops, [1.0 - trail, trail], [mean, boxed])
     scale = ops.fixed(ops.least(mean / (past.mean + 0.01 * pixel.dark), 1.0))
     slopes = ops.let(slopes[0] * scale), ops.let(slopes[1] * scale)
-    response = 0.5 * (pixel.signals[0].response + pixel.signals[-1].response)
-    rate = terms.positive(ops, 2.0 * logits[2] - 4.5 + 6.0 * pixel.cues.drift)
-    length = terms.kept(ops, moment, past.length, unsure, rate, terms.urge(ops, response, logits[3]))
+    rate = terms.positive(ops, 2.0 * logits[2] - 4.5 + 6.0 * drift)
+    urged = terms.urge(ops, response, terms.positive(ops, logits[3]))
+    length = terms.kept(
+        ops, moment, past.length * (1.0 - terms.ramp(ops, drift, *_FOREIGN_DRIFT)), unsure, rate, urged
+    )
     share = ops.let(1.0 / (length + 1.0))
 
     # The sample: mixed with its neighbours or sharpened against them, and moved to the pixel's centre.
     steps = {k: _step(ops, centre, taps[k]) for k in _OTHERS}
     spread = _spread(ops, moment, logits[4:14])
     rise = ops.let(slopes[0] * offsets[0] + slopes[1] * offsets[1])
-    sample = (
-        centre
-        + terms.mixed(ops, spread, list(steps.values()))
-        - rise * 1.5 * terms.sigmoid(ops, logits[14] + 0.5)
-    )
+    nudge = terms.mixed(ops, spread, list(steps.values())) * ops.least(_SHAPED_LENGTH * ops.fixed(share), 1.0)
+    sample = centre + nudge - rise * 1.5 * terms.sigmoid(ops, logits[14] + 0.5)
     darkest = ops.fixed(ops.least(low, mean))
     result = ops.most(mean * (1.0 - share) + sample * share, _UNDERSHOOT * darkest)
 
@@ -99,11 +109,8 @@ def resolved(
         decay, gain, backward, forward = logits[15 + 4 * axis : 19 + 4 * axis]
         slope = slopes[axis] * (1.0 - unsure * terms.sigmoid(ops, decay - 4.0))
         slope = slope + lesson * (offsets[axis] * 2.4 * terms.sigmoid(ops, gain))
-        slope = (
-            slope
-            + steps[ahead] * (pull + 0.2 * share * forward)
-            - steps[behind] * (pull + 0.2 * share * backward)
-        )
+        slope = slope + steps[ahead] * (pull + 0.2 * share * forward)
+        slope = slope - steps[behind] * (pull + 0.2 * share * backward)
         estimate = (steps[ahead] - steps[behind]) * (_NEIGHBOUR_SLOPE * (1.0 - moment.jittered))
         learned.append((slope * moment.jittered + estimate) * sides[axis])
     known = ops.least(ops.fixed(length), 1.0) * (1.0 - _FORGETTING)
@@ -158,7 +165,7 @@ def _step(ops: Ops, centre: Color, tap: Color) -> Color:
     """From the centre towards a neighbour; nothing across a huge contrast, so that a lamp has no halo."""
     ours, theirs = ops.total(ops.fixed(centre)), ops.total(ops.fixed(tap))
     ratio = ops.let(ops.least(ours, theirs) / (ops.most(ours, theirs) + 1e-30))
-    return ops.let((tap - centre) * (ratio / (ratio + _CONTRAST_LIMIT * (1.0 - ratio) * (1.0 - ratio))))
+    return ops.let((tap - centre) * (ratio * ratio / (ratio * ratio + _CONTRAST_LIMIT)))
 
 
 def _spread(ops: Ops, moment: Moment, logits: Sequence[Value]) -> list[Value]:

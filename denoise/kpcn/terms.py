@@ -18,8 +18,6 @@ TINY = 1e-12
 LONGEST_STILL = 255.0
 """Frames that are averaged while nothing moves. Lengths have nine significant bits."""
 
-_SETTLING = 8.0  # frames, after which a still pixel soon forgets nothing
-
 
 class Ops(NamedTuple):
     log: Callable[[Any], Any]
@@ -44,6 +42,7 @@ class Moment(NamedTuple):
     unmeasured: Value  # and no gradient says where
     flickered: Value  # whether its emitters may have
     still: Value  # whether neither the scene nor the camera has
+    settled: Value  # from 0 to 1: whether they have not for long enough that nothing stale is left
     longest: Value  # frames of history that `stability` allows
 
 
@@ -147,11 +146,14 @@ def speed(ops: Ops, pixel: Pixel) -> Value:
     return ops.let(abs(pixel.motion_x) + abs(pixel.motion_y))
 
 
-def doubt(ops: Ops, moment: Moment, pixel: Pixel, length: Value) -> Value:
-    """1, unless nothing has changed: then it falls to 0, so that no weights can keep history from growing."""
-    settled = moment.still * (1.0 - ops.least(1e4 * speed(ops, pixel), 1.0))
-    fade = ops.least(_SETTLING**2 / (ops.fixed(length) * ops.fixed(length) + 1.0), 1.0)
-    return ops.let(1.0 - settled * (1.0 - fade * fade))
+def doubt(ops: Ops, moment: Moment, pixel: Pixel) -> Value:
+    """1, until the frame has settled. At 0 the network can neither forget nor favour a sample."""
+    return ops.let(1.0 - moment.settled * (1.0 - ops.least(1e4 * speed(ops, pixel), 1.0)))
+
+
+def ramp(ops: Ops, value: Value, start: float, end: float) -> Value:
+    """0 up to `start`, and 1 from `end`."""
+    return clamp(ops, (value - start) * (1.0 / (end - start)), 0.0, 1.0)
 
 
 def kept(ops: Ops, moment: Moment, length: Value, unsure: Value, rate: Value, urged: Value) -> Value:
@@ -161,7 +163,7 @@ def kept(ops: Ops, moment: Moment, length: Value, unsure: Value, rate: Value, ur
     return ops.least(shortened, ops.least(longest, LONGEST_STILL))
 
 
-def urge(ops: Ops, response: Value, logit: Value) -> Value:
-    """The process noise at which history settles on the blend factor `response`, times a learned factor."""
+def urge(ops: Ops, response: Value, factor: Value) -> Value:
+    """The process noise at which history settles on the blend factor `response`, times a `factor`."""
     odds = ops.let(response / (1.02 - response))
-    return odds * odds * positive(ops, logit)
+    return odds * odds * factor
