@@ -10,7 +10,7 @@ import PIL.Image
 ROOT = Path(__file__).parents[1]
 
 
-def test_a_wheel_installed_elsewhere_records_cornell(tmp_path):
+def test_a_wheel_installed_elsewhere_records_cornell_with_the_shipped_weights(tmp_path):
     def run(*command, **options):
         return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
@@ -30,7 +30,7 @@ def test_a_wheel_installed_elsewhere_records_cornell(tmp_path):
     assert run(sys.executable, "-c", "import tracer; print(tracer.__file__)", **elsewhere).startswith(
         str(site)
     )
-    command = "record cornell --backend cpu --size 64x64 --frames 2 --warmup 4 -o out"
+    command = "record cornell --backend cpu --size 64x64 --frames 2 --warmup 4 --denoiser kpcn -o out"
     run(site / "bin" / "hushlight", *command.split(), **elsewhere)
     picture = np.asarray(PIL.Image.open(tmp_path / "out" / "frame_0001.png"), float)
     left, right = picture[24:40, 3:8].mean(axis=(0, 1)), picture[24:40, -8:-3].mean(axis=(0, 1))

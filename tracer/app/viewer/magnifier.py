@@ -65,17 +65,21 @@ class Magnifier:
         imgui.separator()
         side = (imgui.get_item_rect_size().x - 2 * imgui.get_style().item_spacing.x) // 3
         text("Kernel over {} x {} pixels, and its spread".format(*weights.shape), DIM)
+        middle = len(weights) // 2
         for k, (name, color) in enumerate(SIGNALS.items()):
             imgui.begin_group()
             _blocks(self._kernels[k], tinted(weights[..., k], color), min(side, em(10.4)))
             text(f"{name}  {spread(weights[..., k]):.1f} px", color)
+            text(f"{weights[middle, middle, k]:.0%} from itself", DIM)
             imgui.end_group()
             imgui.same_line()
 
 
 def tinted(weights: NDArray[np.float32], color: tuple[float, float, float]) -> Rgba:
-    """(n, n) weights as light of one colour, with the largest at full brightness."""
-    brightness = (np.abs(weights) / (np.abs(weights).max() or 1)) ** (1 / GAMMA)
+    """(n, n) weights as light of one colour. The middle one may far outweigh the rest, so it is clipped."""
+    sizes = np.abs(weights)
+    brightest = np.delete(sizes, sizes.size // 2).max(initial=0) or sizes.max() or 1
+    brightness = np.minimum(sizes / brightest, 1) ** (1 / GAMMA)
     levels = np.dstack([*(brightness * part for part in color), np.ones_like(brightness)])
     return np.asarray(255 * levels + 0.5, np.uint8)
 
