@@ -40,7 +40,10 @@ OURS = {
     "asvgf fast": ("asvgf", {"quality": "fast"}),
     "asvgf": ("asvgf", {}),
     "asvgf high": ("asvgf", {"quality": "high"}),
+    "kpcn fast": ("kpcn", {"quality": "fast"}),
+    "kpcn": ("kpcn", {}),
 }
+BEST = ("asvgf", "kpcn")  # these also run at other sample rates, and on the `TRIALS`
 OPTIX, OIDN_HIGH, OIDN_SMOOTH = "OptiX temporal", "OIDN high", "OIDN high, anti-aliased guides"
 CLIPS = {  # file, whether it is lit by the sunset
     "sponza": ("sponza/sponza.gltf", True),
@@ -49,6 +52,8 @@ CLIPS = {  # file, whether it is lit by the sunset
     "staircase2": ("staircase2/staircase2.glb", False),
     "gallery": (None, False),
 }
+TRIALS = ("light-switch", "night-race")
+"""Built-in scenes that are not in the mean. Each has at least two pairs: the light switches at frame 42."""
 
 Pictures = dict[int, Any]  # by frame
 
@@ -66,7 +71,7 @@ Scores = dict[str, dict[str, Score]]  # by clip and denoiser
 @cache
 def renderer_for(clip: str) -> Renderer:
     """One for each scene, since building its tree takes longer than a clip."""
-    file, sunset = CLIPS[clip]
+    file, sunset = CLIPS.get(clip, (None, False))
     assets = Path(os.environ["HUSHLIGHT_ASSETS"])
     scene = scenes.load(assets / "scenes" / file if file else clip)
     if sunset:
@@ -84,16 +89,10 @@ def prepared(clip: str, size: tuple[int, int], spp: float, denoiser: str = "asvg
     return renderer
 
 
-def play(renderer: Renderer, first: int, guides: Pictures) -> dict[str, Pictures]:
-    """Every denoiser's results for the frames that have anti-aliased `guides`.
-
-    At rates other than 1 spp, only `asvgf` runs.
-    """
-    spp = renderer.settings.spp
-    ours = {
-        name: catalog.create(OURS[name][0], **OURS[name][1]) for name in (OURS if spp == 1 else ["asvgf"])
-    }
-    optix = peers.optix(renderer.size) if renderer.backend == "cuda" and spp == 1 else None
+def play(renderer: Renderer, first: int, guides: Pictures, everyone: bool) -> dict[str, Pictures]:
+    """The results of `everyone`, or of the `BEST`, for the frames that have anti-aliased `guides`."""
+    ours = {name: catalog.create(OURS[name][0], **OURS[name][1]) for name in (OURS if everyone else BEST)}
+    optix = peers.optix(renderer.size) if renderer.backend == "cuda" and everyone else None
     found: dict[str, Pictures] = defaultdict(dict)
     for index in range(first, max(guides) + 1):
         frame = renderer.trace(index / FPS, cut=index == first, index=index)
@@ -107,7 +106,7 @@ def play(renderer: Renderer, first: int, guides: Pictures) -> dict[str, Pictures
             found[name][index] = image.to_numpy()
         if optix:
             found[OPTIX][index] = np.array(steady)
-        if spp == 1:
+        if everyone:
             given = peers.inputs(frame)
             for quality in catalog.QUALITIES:
                 found[f"OIDN {quality}"][index] = peers.oidn(given, quality).cpu().numpy()
@@ -137,13 +136,15 @@ class Clip:
     def __init__(self, name: str, size: tuple[int, int], pairs: int, references: References) -> None:
         self.name, self._size = name, size
         self._scene, self._first = ("sponza", CUT) if name == "cut" else (name, 0)
+        pairs = max(pairs, 2) if name in TRIALS else pairs
         frames = range(CUT, CUT + 4) if name == "cut" else [k + d for k in PAIRS[:pairs] for d in (-1, 0)]
         renderer = prepared(self._scene, size, 1)
         self._truth = {frame: references.get(renderer, frame / FPS, None, lambda _: None) for frame in frames}
         self._guides = {frame: peers.antialiased(renderer, frame / FPS) for frame in frames}
 
     def score(self, spp: float) -> dict[str, Score]:
-        found = play(prepared(self._scene, self._size, spp), self._first, self._guides)
+        everyone = spp == 1 and self.name not in TRIALS
+        found = play(prepared(self._scene, self._size, spp), self._first, self._guides, everyone)
         with ThreadPoolExecutor() as pool:
             return dict(zip(found, pool.map(partial(score, truth=self._truth), found.values()), strict=True))
 
@@ -227,13 +228,34 @@ def report_quality(scores: Scores) -> None:
     rivals = [name for name in next(iter(scores.values())) if name not in OURS]
     sharpest = max(mean(scores, OIDN_HIGH), mean(scores, OIDN_SMOOTH))
     steadiest = max(mean(scores, name, "temporal") for name in rivals)
-    verdict("dB over OIDN high", mean(scores, "asvgf") - sharpest, 0)
-    verdict("temporal dB over the steadiest peer", mean(scores, "asvgf", "temporal") - steadiest, 3)
+    verdict("asvgf, dB over OIDN high", mean(scores, "asvgf") - sharpest, 0)
+    verdict("asvgf, temporal dB over the steadiest peer", mean(scores, "asvgf", "temporal") - steadiest, 3)
     verdict(
-        "% of energy off, at worst",
+        "asvgf, % of energy off, at worst",
         max(abs(row["asvgf"].energy - 1) for row in scores.values()) * 100,
         most=3,
     )
+
+
+def report_network(scores: Scores) -> None:
+    oidn = max((OIDN_HIGH, OIDN_SMOOTH), key=partial(mean, scores))
+    margins = [row["kpcn"].psnr - max(row[OIDN_HIGH].psnr, row[OIDN_SMOOTH].psnr) for row in scores.values()]
+    verdict("kpcn, dB over OIDN high", mean(scores, "kpcn") - mean(scores, oidn), 2)
+    verdict("kpcn, dB over OIDN high in its worst clip", min(margins), 0)
+    verdict("kpcn, dB over asvgf", lead(scores), 1)
+    verdict("kpcn, temporal dB over asvgf", lead(scores, "temporal"), 0)
+    verdict("kpcn fast, dB over OIDN balanced", mean(scores, "kpcn fast") - mean(scores, "OIDN balanced"), 0)
+
+
+def lead(scores: Scores, field: str = "psnr") -> float:
+    return mean(scores, "kpcn", field) - mean(scores, "asvgf", field)
+
+
+def report_trials(clips: list[Clip]) -> None:
+    scores = {clip.name: clip.score(1) for clip in clips}
+    table(scores, "1 spp")
+    for name, row in scores.items():
+        verdict(f"kpcn, dB over asvgf in {name}", lead({name: row}), 0)
 
 
 def report_rates(clips: list[Clip], scores: Scores) -> None:
@@ -241,10 +263,11 @@ def report_rates(clips: list[Clip], scores: Scores) -> None:
     for spp in (0.5, 2, 4):
         scores = {clip.name: clip.score(spp) for clip in clips}
         table(scores, f"{spp} spp")
+        verdict(f"kpcn, dB over asvgf at {spp} spp", lead(scores), 0)
         psnr[spp] = mean(scores, "asvgf")
-    verdict("dB lost at 0.5 spp", psnr[1] - psnr[0.5], most=1.5)
+    verdict("asvgf, dB lost at 0.5 spp", psnr[1] - psnr[0.5], most=1.5)
     for fewer, more in ((1, 2), (2, 4)):
-        verdict(f"dB gained from {fewer} to {more} spp", psnr[more] - psnr[fewer], 0)
+        verdict(f"asvgf, dB gained from {fewer} to {more} spp", psnr[more] - psnr[fewer], 0)
 
 
 def report_speed(size: tuple[int, int], frames: int) -> None:
@@ -252,7 +275,8 @@ def report_speed(size: tuple[int, int], frames: int) -> None:
     print(f"\n{f'ms at {size[0]}x{size[1]}':20}", *(f"{clip:>8}" for clip in times))
     for name in times["sponza"]:
         print(f"{name:20}", *(f"{row[name]:8.2f}" for row in times.values()))
-    for ours, peer in (("svgf fast", OPTIX), ("asvgf", "OIDN balanced")):
+    rivals = {"svgf fast": OPTIX, "asvgf": "OIDN balanced", "kpcn fast": "OIDN balanced", "kpcn": OIDN_HIGH}
+    for ours, peer in rivals.items():
         if peer in times["sponza"]:
             verdict(f"{ours} over {peer}", max(row[ours] / row[peer] for row in times.values()), most=0.5)
     for spp, most in ((1, 12), (0.5, 25)):
@@ -260,7 +284,7 @@ def report_speed(size: tuple[int, int], frames: int) -> None:
 
 
 def main(
-    clip: list[str] = typer.Option([*CLIPS, "cut"], help="The clips to score."),  # noqa: B008
+    clip: list[str] = typer.Option([*CLIPS, "cut", *TRIALS], help="The clips to score."),  # noqa: B008
     height: int = typer.Option(540, help="Of the scored frames. Times are taken at twice this."),
     pairs: int = typer.Option(1, min=1, max=len(PAIRS), help="Pairs of frames scored in each clip."),
     reference_spp: int = typer.Option(1024, help="Of each of the two references of a frame."),
@@ -283,18 +307,23 @@ def main(
     device.start(backend)
     print(device.running())
     integrator.SPECIALISE = False  # the same pictures, for one compilation instead of five
-    clips, scores = [], {}
-    for name in clip if quality else ():
-        clips.append(Clip(name, size, pairs, References(references_in, 2 * reference_spp)))
-        done(f"references of {name}")
-        scores[name] = clips[-1].score(1)
-        done("; ".join(f"{key} {value.psnr:.2f} {value.temporal:.2f}" for key, value in scores[name].items()))
-    if quality:
+    references = References(references_in, 2 * reference_spp)
+    made = [Clip(name, size, pairs, references) for name in clip if quality]
+    clips, trials = (
+        [one for one in made if one.name not in TRIALS],
+        [one for one in made if one.name in TRIALS],
+    )
+    done("references")
+    if scores := {one.name: one.score(1) for one in clips}:
         report_quality(scores)
+        report_network(scores)
+    if trials:
+        report_trials(trials)
+    done("scores")
     if speed:
         report_speed((2 * size[0], 2 * size[1]), timed_frames)
         done("times")
-    if quality and rates:
+    if scores and rates:
         report_rates(clips, scores)
         done("other sample rates")
 

@@ -27,7 +27,6 @@ from denoise.stages.guides import (
 )
 from denoise.stages.reproject import (
     BORROWED_LENGTH,
-    FIREFLY_LEVEL,
     SLOPE_ERROR,
     former_depth,
     validity,
@@ -58,6 +57,7 @@ _SIGNALS = 5  # for each signal, light and samples; then for each lobe, albedo a
 
 _SETTLING = 10  # frames that the network has to forget what a change or a move left behind
 _WAKE = 0.35  # pixels of drift that stand for an edge that has just left, and may have spilled into a pixel
+_FIREFLY_LEVEL = 500.0  # exposed, over three colours; see `reproject.FIREFLY_LEVEL`
 _DARK = 0.012  # exposed, over three colours: 2% of mid grey
 _NORMAL_TOLERANCE = (1.5, 0.6)  # diffuse and specular; see `reproject.NORMAL_TOLERANCE`
 _LEAST_SUPPORT = 0.03  # of the four nearest taps' weight; below it the best pixel nearby stands in
@@ -309,7 +309,7 @@ def _prepare(
                 )
                 inputs[_lobe_record(count, signal), y, x] = words
                 inputs[_lobe_record(count, signal) + 1, y, x] = trail
-            value = without_firefly(planes, count, signal, y, x, 0.0, FIREFLY_LEVEL * unit)
+            value = without_firefly(planes, count, signal, y, x, 0.0, _FIREFLY_LEVEL * unit)
             # A black surface, like a hole, tells nothing of the light.
             told = ti.select((brightness(albedo) >= ALBEDO_FLOOR) | (brightness(value) > 0.0), samples, 0.0)
             inputs[_SIGNALS + signal, y, x] = pack_tap(

@@ -68,10 +68,10 @@ class Architecture:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        """In order. Half resolution, where a 3×3 layer costs most, has one only on the way up."""
+        """In order."""
         levels, last = range(1, len(self.widths)), len(self.widths) - 1
-        found = [Layer("down1", CONTEXT, "skip1", "down")]
-        for k in levels[1:]:
+        found = []
+        for k in levels:
             found.append(Layer(f"down{k}", f"skip{k - 1}", f"work{k}", "down"))
             found.append(Layer(f"encode{k}", f"work{k}", f"skip{k}", "same"))
         for k in reversed(levels):

@@ -78,7 +78,9 @@ def resolved(
 
     # History: as it is, held to this frame's range, or scaled to this frame's light.
     unsure, drift = terms.doubt(ops, moment, pixel), pixel.cues.drift
-    response = ops.let(0.5 * (pixel.signals[0].response + pixel.signals[-1].response))
+    lobes = pixel.signals[0], pixel.signals[-1]
+    shares = terms.normalised(ops, [ops.total(lobe.albedo) + TINY for lobe in lobes])
+    response = terms.mixed(ops, shares, [lobe.response for lobe in lobes])
     as_it_is = 1.0 - terms.ramp(ops, response, *_RELIT_RESPONSE)
     mends = [unsure * terms.positive(ops, logit - 2.0) + TINY for logit in logits[:2]]
     mean = terms.mixed(ops, terms.normalised(ops, [as_it_is, *mends]), [past.mean, boxed, relit])

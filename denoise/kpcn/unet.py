@@ -20,6 +20,7 @@ Activations: Any = ti.types.ndarray(ndim=1)
 """Every tensor, in elements of `LANES` channels. Their type depends on the back end."""
 
 _ROWS = {"cpu": 2}  # that a thread computes; otherwise 4
+_LARGE = 100_000  # elements in a layer, from which CUDA has threads enough to give each twice the rows
 _PARTIAL_SUMS = {"cuda": 2, "cpu": 8}  # of each output: what one instruction adds; otherwise 1
 _OUTPUTS = 4  # in one element of weights, each with `LANES` inputs
 _TALLEST = 16  # twice the most rows, which a strided layer reads
@@ -51,7 +52,7 @@ class UNet:
 
     def __init__(self, weights: Weights, size: tuple[int, int]) -> None:
         architecture, backend = weights.architecture, device.start()
-        self._tile = _ROWS.get(backend, 4), _PARTIAL_SUMS.get(backend, 1)
+        self._partial = _PARTIAL_SUMS.get(backend, 1)
         self.precision = ti.f16 if backend == "cuda" else ti.f32
         self.places: dict[str, Place] = {}
         extents, length = {}, 0
@@ -66,18 +67,21 @@ class UNet:
         for layer in architecture.layers:
             (height, width), up = extents[layer.target], int(layer.kind == "up")
             groups = [architecture.tensors[name].channels // LANES for name in (layer.source, layer.target)]
-            threads = _rounded(width, 32) * groups[1] * (-(-height // (self._tile[0] << up)) << up)
+            rows = _ROWS.get(backend, 4) << (backend == "cuda" and height * width >= _LARGE)
+            threads = _rounded(width, 32) * groups[1] * (-(-height // (rows << up)) << up)
             ending = {"up": _ADDED, "exponential": _EXPONENTIAL}.get(layer.kind, _RECTIFIED)
             shape = _Shape(threads, height, width, groups[0], groups[1], layer.side, up, ending, count)
-            self._launches.append((shape, self.places[layer.source], self.places[layer.target]))
+            self._launches.append((rows, shape, self.places[layer.source], self.places[layer.target]))
             packed.append(_packed(weights, layer))
             count += len(packed[-1])
         self._weights = device.array(ti.types.vector(_OUTPUTS * LANES, self.precision), count)
         device.overwrite(self._weights, np.concatenate(packed, dtype="f2" if backend == "cuda" else "f4"))
 
     def run(self) -> None:
-        for shape, source, target in self._launches:
-            _convolve(self._weights, self.precision, *self._tile, shape, source, target, self.activations)
+        for rows, shape, source, target in self._launches:
+            _convolve(
+                self._weights, self.precision, rows, self._partial, shape, source, target, self.activations
+            )
 
 
 def channels_at(activations: DeviceArray, place: Place, first: Any, groups: int, y: Any, x: Any) -> list[Any]:
@@ -113,10 +117,8 @@ def _packed(weights: Weights, layer: Layer) -> NDArray[np.float32]:
 def _added(sums: Any, inputs: Any, weights: Any, output: int, partial: int) -> Any:
     for first in range(0, LANES, partial):
         lanes = range(first, first + partial)
-        sums = (
-            ti.Vector([inputs[k] for k in lanes]) * ti.Vector([weights[LANES * output + k] for k in lanes])
-            + sums
-        )
+        factors = evaluated(ti.Vector([weights[LANES * output + k] for k in lanes]))
+        sums = evaluated(ti.Vector([inputs[k] for k in lanes])) * factors + sums
     return sums
 
 

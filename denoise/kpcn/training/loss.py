@@ -8,9 +8,9 @@ The two are independent, which makes the expected error zero exactly where the i
 from torch import Tensor
 from torch.nn import functional
 
-TEMPORAL_WEIGHT = 0.6
+TEMPORAL_WEIGHT = 0.35
 """Of the error's change from frame to frame, beside the error."""
-ENERGY_WEIGHT = 0.03
+ENERGY_WEIGHT = 0.05
 """Of the relative error of a block's mean radiance, which the tone curve hides in bright pixels."""
 
 _BLACK = 4e-4  # exposed; the curve is infinitely steep at 0

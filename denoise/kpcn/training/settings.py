@@ -11,7 +11,7 @@ class TrainingSettings(Settings):
     minutes: float | None = setting(
         None, "Fits the schedule into this time, if the steps would take longer.", limits=(0.01, 1e6)
     )
-    rate: float = setting(0.003, "The highest learning rate. Too high a one is unstable.", limits=(0.0, 1.0))
+    rate: float = setting(0.004, "The highest learning rate. Too high a one is unstable.", limits=(0.0, 1.0))
     batch: int = setting(16, "Crops in each step. Time and memory grow in proportion.", limits=(1, 4096))
     crop: int = setting(128, "The side of a crop, in pixels; at most the clips' own.", limits=(8, 4096))
     window: int = setting(
