@@ -133,10 +133,7 @@ def starting(cores: list[int]) -> Rows:
     """Seconds from the command until its picture is written, or its help is printed."""
     with tempfile.TemporaryDirectory() as folder:
         picture = Path(folder, "frame_0000.png")
-        environment = os.environ | {
-            "TI_OFFLINE_CACHE_FILE_PATH": folder,
-            "TI_CPU_MAX_NUM_THREADS": str(len(cores)),
-        }
+        environment = os.environ | {"TI_OFFLINE_CACHE_FILE_PATH": folder}
         record = [
             "record",
             "gallery",
@@ -198,7 +195,7 @@ def _run_case(options: argparse.Namespace) -> None:
     print(file=parent)
 
 
-def _run_cases(cases: list[list[str]]) -> Iterator[tuple[str, str, Row]]:
+def _run_cases(cases: list[list[str]], pause: bool) -> Iterator[tuple[str, str, Row]]:
     with ExitStack() as stack:
         command, pipe = [sys.executable, "-m", "benchmarks.frame", *sys.argv[1:], "--case"], subprocess.PIPE
         children = [
@@ -208,6 +205,8 @@ def _run_cases(cases: list[list[str]]) -> Iterator[tuple[str, str, Row]]:
             for case in cases
         ]
         names = [child.stdout.readline().strip() for child in children]
+        if pause:
+            input("Compiled. Press Enter when the device is free.\n")
         for case, child, name in zip(cases, children, names, strict=True):
             print(" ".join(case[1:]), f"runs on {name}" if name else "failed", flush=True)
             if name:
@@ -221,11 +220,12 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
     add("--only", nargs="+", choices=TITLES, default=list(TITLES))
-    add("--denoisers", nargs="+", default=[name for name in ("asvgf", "kpcn") if name in catalog.NAMES])
+    add("--denoisers", nargs="+", default=["asvgf", "kpcn"])
     add("--json", type=Path, help="also write the figures to this file")
     add("--backend", default="auto")
     add("--size", type=size_of, default=(1920, 1080), metavar="WxH")
     add("--frames", type=int, default=100, help="timed frames")
+    add("--pause", action="store_true", help="wait for Enter between compiling and timing")
     add("--case", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if {"frame", "stages", "vulkan"} & set(options.only) and "HUSHLIGHT_ASSETS" not in os.environ:
@@ -243,9 +243,9 @@ def main() -> None:
         with ThreadPoolExecutor(1) as pool:
             started = pool.submit(list, start)
             os.sched_setaffinity(0, cores[:-CPU_CORES] or cores)
-            rows = [*_run_cases(cases), *started.result()]
+            rows = [*_run_cases(cases, options.pause), *started.result()]
     else:
-        rows = [*(row for case in cases for row in _run_cases([case])), *start]
+        rows = [*(row for case in cases for row in _run_cases([case], options.pause)), *start]
     tables: dict[str, dict[str, Row]] = {}
     for table, label, row in rows:
         tables.setdefault(table, {})[label] = row

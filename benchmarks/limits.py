@@ -9,6 +9,7 @@ import statistics
 import time as clock
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 from benchmarks.tables import Row
@@ -87,7 +88,9 @@ def stages(renderer: Renderer, show: Callable[[], None], peaks: Peaks) -> Iterat
         if name in traffic:
             row |= {"MB": traffic[name] / 1e6, "limit ms": 1e3 * traffic[name] / bandwidth}
         elif name == "unet._convolve":
-            work = pixels * renderer.denoiser.weights.architecture.multiply_adds
+            network = renderer.denoiser.weights.architecture
+            heads = sum(a * b for widths in network.heads.values() for a, b in pairwise(widths))
+            work = pixels * (network.multiply_adds - heads)
             row["limit ms"] = 1e3 * work / peaks.multiply_adds_a_second()
         if "limit ms" in row:
             row["over limit"] = row["ms"] / row["limit ms"]

@@ -134,12 +134,6 @@ def _mean(racer: Ours | Mitsuba, size: tuple[int, int]) -> float:
     return float(np.mean([racer.image(seed).mean(dtype=np.float64) for seed in seeds]))
 
 
-def _confine(cores: list[int]) -> None:
-    """Threads and processes that start from now on run on these cores."""
-    os.sched_setaffinity(0, cores)
-    os.environ["TI_CPU_MAX_NUM_THREADS"] = str(len(cores))
-
-
 @contextmanager
 def _cpu_race_aside(options: argparse.Namespace) -> Iterator[Rows]:
     """A process has one back end, so another runs this race, on cores of its own if there are enough."""
@@ -155,7 +149,7 @@ def _cpu_race_aside(options: argparse.Namespace) -> Iterator[Rows]:
         if len(cores) >= 4 * CPU_CORES:
             child = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
             stack.callback(child.terminate)
-            _confine(cores[:-CPU_CORES])
+            os.sched_setaffinity(0, cores[:-CPU_CORES])
         yield rows()
 
 
@@ -221,7 +215,7 @@ def main() -> None:
     with ExitStack() as stack:
         if options.only == ["cpu"]:
             options.backend = "cpu"
-            _confine(sorted(os.sched_getaffinity(0))[-CPU_CORES:])
+            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-CPU_CORES:])
         elif "cpu" in options.only:
             aside = stack.enter_context(_cpu_race_aside(options))
             items["cpu"] = lambda _: aside
