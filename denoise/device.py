@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from denoise import cuda
 from denoise.compiler import DeviceArray, address, allocate, kernel, ti
 from denoise.errors import BackendError
-from denoise.hardware import BACKENDS, Device, devices
+from denoise.hardware import BACKENDS, Device, cores, devices
 
 Integers: Any = ti.types.ndarray(ti.i32, 1)
 Table: Any = ti.types.ndarray(ti.i32, 2)
@@ -165,6 +165,7 @@ def _works(device: Device) -> bool:
             ti.init(
                 arch=getattr(ti, device.backend),
                 enable_fallback=False,
+                cpu_max_num_threads=cores(),  # Taichi would count those that the process may not use
                 log_level=ti.CRITICAL,
                 cfg_optimization=False,  # its store-to-load forwarding misses a vector assigned in a branch
             )

@@ -149,10 +149,11 @@ class Renderer:
     def _allocate(self) -> None:
         """Follows `size`, and what the denoiser requires."""
         if self._allocated != self.size:
-            self.frame, self._allocated = Frame(self.size, self._first_hit), self.size
+            self._allocated = 0, 0  # should the memory run out
+            self.frame = Frame(self.size, self._first_hit)
             self._integrator = Integrator(self._stage, self.size)
             self._references = References(self._stage, self.size, self._integrator)
-            self._pose = None
+            self._allocated, self._pose = self.size, None
             self._unseen, self._traced_with = Change.APPEARANCE, self.settings
         if self._wants_gradient != (self.frame.gradient_samples is not None):
             self.frame.gradient_samples = (

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from denoise import device, hardware
+from denoise.compiler import ti
 from denoise.errors import BackendError
 from denoise.hardware import Device
 
@@ -62,3 +63,8 @@ def test_an_unavailable_device_is_one_message(tmp_path, flags):
     (message,) = result.stderr.splitlines()
     assert flags.split()[-1] in message
     assert not list(tmp_path.iterdir())
+
+
+def test_an_array_that_cannot_fit_is_refused_with_advice(backend):
+    with pytest.raises(BackendError, match=r"GB more does not fit.*smaller size"):
+        device.array(ti.math.vec4, (1 << 15, 1 << 15))

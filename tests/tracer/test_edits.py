@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from denoise import compiler
+from denoise import compiler, device
+from denoise.errors import BackendError
 from scenes import Animation, Light, Track, shapes, sky
 from tests.tracer import estimates
 from tests.tracer.props import add_panel, corner, glowing, lambert, texture, tracing, uniform
@@ -146,3 +147,24 @@ def test_device_memory_is_given_back_after_edits_and_with_the_renderer():
     assert amounts[1] == amounts[2] > at_first
     del renderer
     assert held() <= at_first
+
+
+@pytest.mark.parametrize("fitting", range(0, 9, 2))
+def test_a_renderer_goes_on_after_the_memory_has_run_out(fitting, monkeypatch):
+    """`fitting` arrays of a new size can be had, and then none until the next frame."""
+    scene, allocate, left = corner(), device.allocate, iter(range(fitting))
+    scene.environment = uniform()
+    renderer = tracing(scene, (8, 8))
+    renderer.trace()
+    renderer.size = 24, 16
+
+    def scarce(*arguments):
+        if next(left, None) is None:
+            raise RuntimeError("out of memory")
+        return allocate(*arguments)
+
+    with monkeypatch.context() as patched, pytest.raises(BackendError, match="Try a smaller size"):
+        patched.setattr(device, "allocate", scarce)
+        renderer.trace()
+    expected = tracing(scene, (24, 16)).trace(index=5).noisy.to_numpy()
+    np.testing.assert_allclose(renderer.trace(index=5).noisy.to_numpy(), expected, rtol=1e-3)

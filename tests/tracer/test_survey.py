@@ -1,11 +1,14 @@
 """The survey of where the environment can be seen from changes the noise, and never the mean."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from scenes import Camera, Environment, Mesh, Scene, shapes, sky
 from tests.tracer import estimates
 from tests.tracer.props import FACING_UP, facing, lambert, picture, tracing, uniform
+from tracer import integrator
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -67,3 +70,18 @@ def test_geometry_without_volume_can_be_surveyed(mesh):
 
 def test_a_room_that_sees_no_sky_stays_dark():
     assert not picture(facing(shapes.box((9, 9, 9), lambert()), environment=sky()), (SIDE, SIDE)).any()
+
+
+def test_a_sky_that_is_being_turned_is_surveyed_once_it_has_come_to_rest(monkeypatch):
+    surveys, survey = [], integrator.survey
+    monkeypatch.setattr(integrator, "survey", lambda *given: surveys.append(given) or survey(*given))
+    renderer = tracing(room_with_a_window(), (SIDE, SIDE), bounces=1)
+    renderer.trace()
+    for frame in range(12):  # a slider moves in some frames only
+        if frame % 4 == 0:
+            renderer.scene.environment = replace(renderer.scene.environment, rotation=frame + 1)
+        renderer.trace()
+    assert len(surveys) == 1
+    for _ in range(20):
+        renderer.trace()
+    assert len(surveys) == 2

@@ -5,7 +5,7 @@ One array of 16-byte records holds nodes and triangles, three records each.
     node      left centre x, y, z (f32) | left link
               right centre x, y, z      | right link
               half extents x, y, z: the left child's in the upper 16 bits, the right's in the lower | 0
-              (traversal adds that 0 to something, so that the record is fetched in one load)
+              (a GPU adds that 0 to something, so that the record is fetched in one load)
 
     triangle  first vertex x, y, z | index among the scene's triangles
               first edge           | size (upper 16 bits of a float), traits (lower 16)
