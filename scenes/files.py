@@ -1,5 +1,6 @@
 """Finding and reading the files that a scene consists of."""
 
+import posixpath
 import re
 import stat
 import unicodedata
@@ -50,8 +51,8 @@ def locate(folder: Path, reference: str) -> Path:
     portable = reference.replace("\\", "/")
     if re.match(r"[A-Za-z][A-Za-z0-9+.-]+://|//", portable):
         raise SceneError(f"{reference!r:.200} is not a local path; put the file beside the scene and name it")
-    parts = Path(portable).parts
-    return _find(folder, parts) or _find(folder, parts[-1:]) or folder / portable
+    parts, shortened = Path(portable).parts, Path(posixpath.normpath(portable)).parts
+    return _find(folder, parts) or _find(folder, shortened) or _find(folder, parts[-1:]) or folder / portable
 
 
 def _find(place: Path, parts: tuple[str, ...]) -> Path | None:

@@ -88,12 +88,27 @@ def _decode(name: str, image: "PIL.Image.Image | None") -> Image | None:
     if image is None:
         return None
     with within(f"texture {name}"), _damage_reported():
+        _scale_color_key(image)
         if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scale.
-            pixels = np.repeat((np.asarray(image)[..., None] >> 8).astype(np.uint8), 3, axis=2)
+            grey = np.asarray(image)
+            alpha = np.where(grey == image.info.get("transparency", -1), 0, 255)
+            pixels = np.dstack([(grey >> 8).astype(np.uint8)] * 3 + [alpha.astype(np.uint8)])
         else:
             pixels = np.asarray(image.convert("RGBA"))
         image.close()
     return Image(pixels, name)
+
+
+def _scale_color_key(image: "PIL.Image.Image") -> None:
+    """Pillow brings a PNG's samples to eight bits, but not the colour that stands for transparent."""
+    from PIL.PngImagePlugin import PngImageFile
+
+    if isinstance(image, PngImageFile) and image.tile and (key := image.info.get("transparency")) is not None:
+        stored = image.tile[0][3]
+        if stored in ("L;2", "L;4"):
+            image.info["transparency"] = key * (85 if stored == "L;2" else 17)
+        elif stored == "RGB;16B":
+            image.info["transparency"] = tuple(channel >> 8 for channel in key)
 
 
 def read_radiance(path: Path) -> Floats:
@@ -102,7 +117,7 @@ def read_radiance(path: Path) -> Floats:
 
     files.check_regular(path)
     with _damage_reported():
-        file = OpenImageIO.ImageInput.open(str(path))
+        file = OpenImageIO.ImageInput.open(str(path.absolute()))
         if file is None:
             raise OSError(OpenImageIO.geterror().strip())
         with closing(file):

@@ -34,7 +34,10 @@ def _tracks(document: Document, accessors: Accessors, tree: Tree, animation: Ent
         if "node" not in target:  # It belongs to an extension, which has had its warning.
             continue
         entry = target.follow("node", document["nodes"])
-        attribute, width = target.option("path", PATHS)
+        if (path := target.typed("path", str)) not in PATHS:
+            document.warn(f"{target.place} animates {path!r:.60}, which is not supported and is ignored")
+            continue
+        attribute, width = PATHS[path]
         nodes = [tree.nodes[entry]] if entry in tree.nodes else []
         if attribute == "morph_weights":
             nodes = [node for node in tree.instances.get(entry, nodes) if node.morph_weights is not None]

@@ -27,6 +27,9 @@ SUPPORTED_EXTENSIONS = {
     "KHR_xmp",  # Metadata, like the next: nothing to render.
     "KHR_xmp_json_ld",
 }
+# What the specification recommends dropping from the ends of a URI, and from anywhere in it.
+URI_PADDING = "".join(map(chr, range(0x21)))
+URI_BREAKS = str.maketrans("", "", "\t\n\r")
 GLB_HEADER = struct.Struct("<4sII")
 CHUNK_HEADER = struct.Struct("<I4s")
 
@@ -67,7 +70,7 @@ class Document:
 
     def resolve(self, entry: Entry) -> Path | bytes:
         """What the entry's `uri` stands for: a local file, or the data that it holds itself."""
-        uri = entry.typed("uri", str)
+        uri = entry.typed("uri", str).strip(URI_PADDING).translate(URI_BREAKS)
         if uri[:5].lower() != "data:":
             with within(entry.place):
                 return files.locate(self.path.parent, unquote(uri))
@@ -79,7 +82,8 @@ class Document:
             raise entry.error("has a damaged data URI") from None
 
     def _read_buffer(self, buffer: Entry) -> memoryview:
-        source = self.resolve(buffer) if "uri" in buffer else self._binary_chunk
+        chunk = self._binary_chunk if buffer is self["buffers"][0] else None
+        source = self.resolve(buffer) if "uri" in buffer else chunk
         if source is None:
             raise buffer.error("has no data")
         name = f"buffer {source}" if isinstance(source, Path) else buffer.place

@@ -16,8 +16,8 @@ from scenes.material import AlphaMode, Image, Material, Texture, Wrap
 ALPHA_MODES: dict[str, AlphaMode] = {"OPAQUE": "opaque", "MASK": "mask", "BLEND": "blend"}
 REPEAT, NEAREST = 10497, 9728
 WRAPS: dict[int, Wrap] = {REPEAT: "repeat", 33071: "clamp", 33648: "mirror"}
-# KHR_materials_ior writes an infinite index as 0. This one reflects 99.6% head on.
-INFINITE_IOR = 1000.0
+# KHR_materials_ior writes an infinite index as 0. In 32 bits, this one reflects everything head on.
+INFINITE_IOR = 1e9
 DEFAULT_MATERIAL = Entry({"name": "default"}, "the default material")
 
 
@@ -29,8 +29,7 @@ class Materials:
         self._made: dict[tuple[Entry, bool], Material] = {}  # by entry, and whether it emits its colour
 
     def of(self, primitive: Entry) -> Material:
-        given = "material" in primitive
-        entry = primitive.follow("material", self._document["materials"]) if given else DEFAULT_MATERIAL
+        entry = self._entry_of(primitive)
         # Vertex colours do not tint emission, so an unlit scan that has them is lit instead.
         key = entry, _is_unlit(entry) and "COLOR_0" not in primitive.child("attributes")
         if key not in self._made:
@@ -38,6 +37,12 @@ class Materials:
             with within(entry.place):
                 self._made[key] = Material(**factors)
         return self._made[key]
+
+    def normal_uv_set(self, primitive: Entry) -> int | None:
+        """The UV set that orients the primitive's normal maps, if it has any."""
+        references = _texture_references(self._entry_of(primitive), glows=False)
+        reference = references.get("normal_texture") or references.get("clearcoat_normal_texture")
+        return _uv_set(reference) if reference else None
 
     def attach_textures(self) -> None:
         uses = [
@@ -55,6 +60,10 @@ class Materials:
             elif slot == "emission_texture":
                 material.emission = (0, 0, 0)  # The factor alone would light up the whole surface.
 
+    def _entry_of(self, primitive: Entry) -> Entry:
+        given = "material" in primitive
+        return primitive.follow("material", self._document["materials"]) if given else DEFAULT_MATERIAL
+
     def _image_of(self, reference: Entry) -> Entry | None:
         texture = reference.follow("index", self._document["textures"])
         holder = texture.extension("EXT_texture_webp") or texture
@@ -70,8 +79,7 @@ class Materials:
     def _texture(self, reference: Entry, image: Image) -> Texture:
         texture = reference.follow("index", self._document["textures"])
         sampler = texture.follow("sampler", self._document["samplers"]) if "sampler" in texture else Entry({})
-        transform = reference.extension("KHR_texture_transform")
-        uv_set = transform.whole("texCoord", reference.whole("texCoord", 0))
+        transform, uv_set = reference.extension("KHR_texture_transform"), _uv_set(reference)
         if uv_set > 1:
             self._document.warn(
                 f"{reference.place} uses UV set {uv_set}; only two are read, so it gets set 0"
@@ -79,6 +87,10 @@ class Materials:
         wrap = sampler.option("wrapS", WRAPS, REPEAT), sampler.option("wrapT", WRAPS, REPEAT)
         nearest = sampler.get("magFilter") == NEAREST
         return Texture(image, int(uv_set == 1), _uv_from_uv(transform), wrap, nearest)
+
+
+def _uv_set(reference: Entry) -> int:
+    return reference.extension("KHR_texture_transform").whole("texCoord", reference.whole("texCoord", 0))
 
 
 def _uv_from_uv(transform: Entry) -> Floats:

@@ -14,6 +14,7 @@ from scenes.gltf.accessors import Accessors, dequantized
 from scenes.gltf.document import Document
 from scenes.gltf.entry import Entry
 from scenes.gltf.materials import Materials
+from scenes.gltf.tangents import with_tangents
 from scenes.mesh import Mesh
 
 TRIANGLES, STRIP, FAN = 4, 5, 6
@@ -104,7 +105,9 @@ class _Primitive:
         fields |= self._influences() | self._morphs(fields["positions"].shape)
         material = materials.of(self._entry)
         with within(self._entry.place):
-            return Mesh(triangles=self._triangles, material=material, name=name, **fields)
+            mesh = Mesh(triangles=self._triangles, material=material, name=name, **fields)
+        uv_set = materials.normal_uv_set(self._entry)
+        return mesh if uv_set is None else with_tangents(mesh, int(uv_set == 1))
 
     def _corners(self) -> NDArray[Any]:
         if "indices" not in self._entry:

@@ -122,6 +122,7 @@ DAMAGE = {
     "glTF 1.0": lambda m: m.json["asset"].update(version="1.0"),
     "not a local path": lambda m: m.add("buffers", byteLength=4, uri="https://example.invalid/scene.bin"),
     "lost.bin: the file does not exist": lambda m: m.add("buffers", byteLength=4, uri="lost.bin"),
+    r"buffers\[0\] has no data": lambda m: m.add("buffers", byteLength=4),
     "not a regular file": lambda m: m.add("buffers", byteLength=4, uri="."),
     "scene.bin: the data is truncated": lambda m: m.add("buffers", byteLength=10**6, uri="scene.bin"),
     "cannot be decompressed": lambda m: primitive(m).update(
