@@ -14,6 +14,8 @@ OPTION = re.compile(
     r"|-(bm|boost|mm|o|s|t|texres)\s+((?:[-+]?[\d.]+(?:[eE][-+]?\d+)?\s+){1,3})"
 )
 
+GAP = re.compile(r"(?:\s|\\xa0)+")  # `files.text_of` spells out Latin-1's non-breaking space
+
 
 @dataclass(frozen=True)
 class Map:
@@ -77,7 +79,7 @@ def read_mtl(path: Path) -> dict[str, Definition]:
     definitions: dict[str, Definition] = {}
     current = Definition("", path)
     for line in text.replace("\t", " ").splitlines():
-        keyword, _, argument = (part.strip() for part in line.strip().partition(" "))
+        keyword, argument, *_ = *GAP.split(line.strip(), maxsplit=1), ""
         if keyword.lower() == "newmtl":
             current = definitions[argument] = Definition(argument, path, text.startswith("# Blender"))
         elif argument:

@@ -22,6 +22,13 @@ ABSENT = -1
 NAMED_STATEMENT = re.compile(rb"\n(o|g|s|usemtl|mtllib|l|p|curv|surf)(?: +([^\n]*))?(?=\n)")
 CONTINUED_LINE = re.compile(rb"(?m)^ *[vf][^#\n]*\\\n(?:[^\n]*\\\n)*[^\n]*")
 
+# Spaces that web pages and word processors leave: in UTF-8, and the non-breaking one in Latin-1 too.
+ODD_SPACE = re.compile(rb"\xc2?\xa0|\xe2\x80[\x80-\x8b\xaf]|\xe3\x80\x80|\xef\xbb\xbf")
+# All of a line of numbers, and any other up to its argument, which may be a name with such a space in it.
+UNNAMED_PART = re.compile(
+    rb"(?m)^%(gap)b*(?:(?:v[tn]?|f)%(gap)b.*|[a-z]*%(gap)b*)" % {b"gap": rb"(?: |%b)" % ODD_SPACE.pattern}
+)
+
 
 class Statement(NamedTuple):
     """A line that names something, and so applies from face `first_face` on."""
@@ -60,6 +67,8 @@ def _tidied(block: bytes) -> bytes:
     """One statement to a line, not indented, with a line break before the first and after the last."""
     if b"\r" in block or b"\t" in block:
         block = block.replace(b"\r\n", b"\n").translate(bytes.maketrans(b"\r\t", b"\n "))
+    if not block.isascii() and ODD_SPACE.search(block):
+        block = UNNAMED_PART.sub(lambda m: ODD_SPACE.sub(b" ", m[0]), block)
     if b"\\" in block:
         # The line breaks move to the end, so that later lines keep their numbers.
         block = CONTINUED_LINE.sub(lambda m: m[0].replace(b"\\\n", b" ") + b"\n" * m[0].count(b"\n"), block)

@@ -48,6 +48,7 @@ VARIANTS = {
     "BOM": lambda text: "\ufeff" + text,
     "tabs": lambda text: re.sub(r" (?!é)", "\t", text),
     "loose spacing": lambda text: re.sub(r" (?!é)", "  ", text).replace("\n", " \n\n  "),
+    "non-breaking spaces": lambda text: re.sub(r" (?!é)", "\xa0", text).replace("\n", "\n\u2003"),
     "no last line break": str.rstrip,
     "comments": lambda text: "# C:\\models\\\n" + re.sub(r"(?m)^([vfK].*)", r"\1 # note", text),
     "continued lines": lambda text: text.replace(" 3/3/1", " \\\r\n3/3/1"),
@@ -75,6 +76,16 @@ def test_every_way_of_writing_gives_the_same_quad(load, monkeypatch, variant, bl
     assert_array_equal(mesh.normals, [(0, 0, 1)] * 4)
     assert mesh.material.base_color == (0.1, 0.2, 0.3)
     assert_array_equal(mesh.material.base_color_texture.image.pixels[..., :3], PIXELS)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_non_breaking_space_is_a_gap_except_within_a_name(tmp_path, encoding):
+    obj = OBJ.replace(" ", "\xa0").replace("paint", "à\xa0b")
+    (tmp_path / "model.obj").write_text(obj, encoding)
+    (tmp_path / "model.mtl").write_text("newmtl à\xa0b\nKd\xa00.25\nnewmtl à b\nKd 1", encoding)
+    (node,) = scenes.load(tmp_path / "model.obj").nodes
+    assert (len(node.meshes[0].triangles), node.meshes[0].material.base_color) == (2, (0.25, 0.25, 0.25))
 
 
 def test_a_path_from_the_authors_machine_finds_the_file_beside_the_model(load):
