@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import suppress
 from dataclasses import asdict
@@ -118,7 +118,7 @@ def _in_processes(order: Order, numbers: list[int], folder: Path, jobs: int) -> 
 def _on_cluster(order: Order, numbers: list[int], folder: Path, address: str) -> Iterator[None]:
     """The files travel back over the cluster's connections, so the workers need no shared disk."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise UsageError("--cluster needs Dask. Install it with: pip install 'hushlight[cluster]'") from None
     try:
@@ -130,11 +130,27 @@ def _on_cluster(order: Order, numbers: list[int], folder: Path, address: str) ->
             raise UsageError(
                 f"The cluster at {address} has no workers. Start one with: dask worker {address}"
             )
-        for number, contents in _completed(pool, partial(_clip_contents, order), numbers, workers):
-            for path, content in reversed(list(zip(clips.clip_paths(folder, number), contents, strict=True))):
-                with files.writing(path) as unfinished:
-                    unfinished.write_bytes(content)
-            yield
+        try:
+            for number, contents in _completed(pool, partial(_clip_contents, order), numbers, workers):
+                _store(clips.clip_paths(folder, number), contents)
+                yield
+        except KilledWorker:
+            raise UsageError(
+                f"Workers of the cluster at {address} died on a clip, perhaps for lack of memory. "
+                "See their logs, and run again to go on: the finished clips are kept."
+            ) from None
+        except futures.CancelledError:
+            raise UsageError(
+                f"The scheduler at {address} has gone, or has cancelled the work. "
+                "Check it, and run again to go on: the finished clips are kept."
+            ) from None
+
+
+def _store(paths: Sequence[Path], contents: list[bytes]) -> None:
+    """The first file, which is the record, is written last."""
+    for path, content in reversed(list(zip(paths, contents, strict=True))):
+        with files.writing(path) as unfinished:
+            unfinished.write_bytes(content)
 
 
 def _clip_contents(order: Order, number: int) -> tuple[int, list[bytes]]:

@@ -1,4 +1,5 @@
 import itertools
+import os
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from denoise.frame import Frame
 from denoise.image import Image
 from denoise.kpcn.clips import Dataset, unpack_colors
 from tracer import Renderer
-from tracer.app import clip_making
+from tracer.app import clip_making, dataset
 
 SMALL = ("--size", "32x20", "--frames", "3", "--reference-spp", "4")
 
@@ -102,6 +103,31 @@ def test_workers_and_a_cluster_give_the_same_files(hushlight, backend):
     ) as cluster:
         hushlight("dataset", "-o", "cluster", "--cluster", cluster.scheduler_address, *common)
     assert contents("here") == contents("jobs") == contents("cluster")
+
+
+@pytest.mark.whole_frames
+@pytest.mark.parametrize("lost", ["worker", "scheduler"])
+def test_a_cluster_that_fails_gives_a_message(hushlight, monkeypatch, lost):
+    distributed = pytest.importorskip("distributed")
+
+    def fail(order, number):
+        if lost == "worker":
+            os._exit(1)
+        distributed.get_client().shutdown()
+
+    monkeypatch.setattr(dataset, "_clip_contents", fail)
+    with (
+        pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "4s"}),
+        distributed.LocalCluster(
+            n_workers=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"allowed_failures": 0},
+        ) as cluster,
+    ):
+        address = cluster.scheduler_address
+        printed = hushlight("dataset", "-o", "set", "--cluster", address, *SMALL, status=2).err
+    assert address in printed and "run again" in printed
 
 
 @pytest.mark.parametrize(
