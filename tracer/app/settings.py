@@ -24,7 +24,7 @@ class SceneSettings(Settings):
     )
     camera: str | None = setting(
         None,
-        "A camera's name or index, or a camera path in a TOML file. The first, or all if independent.",
+        "A camera's name or index, or a camera path in a TOML file. The first by default.",
         unit="name",
     )
     animation: str | None = setting(
@@ -106,7 +106,10 @@ class ClipSettings(Settings):
     freeze: float | None = setting(
         None, "Holds the scene at this instant, while a camera path goes on.", limits=(0, 1e9), unit="seconds"
     )
-    orbit: bool = setting(False, "Circles the scene once over frames 0 to B, as a loop.")
+    orbit: bool = setting(False, "Circles the scene, by default once over frames 0 to B, as a loop.")
+    orbit_frames: int | None = setting(
+        None, "Frames in one turn of --orbit, so that ranges join. B by default.", limits=(1, 1_000_000_000)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

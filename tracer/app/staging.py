@@ -52,6 +52,8 @@ def open_shot(name: str, options: Options) -> Shot:
     path = None
     if clip.orbit and camera is not None:
         raise UsageError("--orbit and --camera both say where the camera is. Give only one.")
+    if clip.orbit_frames and not clip.orbit:
+        raise UsageError("--orbit-frames is the length of a turn of --orbit. Give that too.")
     if isinstance(camera, str) and camera.lower().endswith(".toml"):
         path, camera = cameras.read_path(Path(camera)), None
     scene = scenes.load(name)
@@ -60,7 +62,7 @@ def open_shot(name: str, options: Options) -> Shot:
     environment = scene.environment if chosen.env is None else scenes.load_environment(chosen.env)
     scene.environment = adjusted(environment, chosen)
     if clip.orbit:
-        path = cameras.turntable(scene, width / height, clip.numbers.stop / clip.fps)
+        path = cameras.turntable(scene, width / height, (clip.orbit_frames or clip.numbers.stop) / clip.fps)
     first = scene.camera_at(scene.pose(0), camera, width / height)  # refuses an unknown name
     if chosen.ground:
         if not scene.cameras:  # framed now, or the floor would be framed too

@@ -32,6 +32,7 @@ SMALL = ("cornell", "--size", "32x24")
         ("record cornell -o out --camera side", "side"),
         ("record cornell -o out --camera absent.toml", "absent.toml"),
         ("record cornell -o out --camera 0 --orbit", "--orbit"),
+        ("record cornell -o out --orbit-frames 60", "--orbit"),
         ("record cornell -o out --animation 7", "animation"),
         ("record cornell -o out --env absent.hdr", "absent.hdr"),
         ("record cornell -o out --size 0x10", "0x10"),
@@ -168,3 +169,12 @@ def test_termination_is_an_interrupt(hushlight, monkeypatch):
     monkeypatch.setattr(scenes, "load", lambda _: signal.raise_signal(signal.SIGTERM))
     assert "Interrupted" in hushlight("render", "-o", "x.png", status=130).err
     assert signal.getsignal(signal.SIGTERM) is before
+
+
+def test_ranges_of_one_turntable_join(hushlight):
+    common = ("record", *SMALL, "--orbit", "--env", "sky", "--denoiser", "none", "--warmup", 0)
+    hushlight(*common, "--frames", 4, "-o", "whole_#.png")
+    hushlight(*common, "--frames", "0:2", "--orbit-frames", 4, "-o", "part_#.png")
+    hushlight(*common, "--frames", "0:2", "-o", "quick_#.png")
+    whole, part, quick = (Path(f"{name}_1.png").read_bytes() for name in ("whole", "part", "quick"))
+    assert whole == part != quick
