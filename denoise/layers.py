@@ -52,7 +52,7 @@ def opened(path: Path) -> Any:
         raise UsageError(f"There is no file {path}. Check the name and the folder.")
     hints = oiio.ImageSpec()
     hints.attribute("oiio:UnassociatedAlpha", 1)  # sRGB must be decoded before alpha is multiplied in
-    source = oiio.ImageInput.open(str(path), hints)
+    source = oiio.ImageInput.open(str(path.absolute()), hints)
     if source is None:
         with damage_reported(path):
             raise UsageError(f"{path} cannot be read as an image: {oiio.geterror()}")

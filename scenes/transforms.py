@@ -61,10 +61,10 @@ def compose(translation: Doubles, rotation: Doubles, scale: Doubles) -> Doubles:
     """Matrices (..., 4, 4) that scale, then rotate by a unit quaternion, then translate."""
     stack = rotation.shape[:-1]
     products = np.einsum("...i,...j->...ij", rotation, rotation).reshape(*stack, 16)
+    # A row at a time: one large product would wake the threads of BLAS, which cost ten times the work.
+    rotations = (products[..., None, :] @ ROTATION_FROM_PRODUCTS)[..., 0, :]
     matrix = np.zeros((*stack, 4, 4))
-    matrix[..., :3, :3] = (
-        (products @ ROTATION_FROM_PRODUCTS) * np.concatenate([scale] * 3, axis=-1)
-    ).reshape(*stack, 3, 3)
+    matrix[..., :3, :3] = (rotations * np.concatenate([scale] * 3, axis=-1)).reshape(*stack, 3, 3)
     matrix[..., :3, 3] = translation
     matrix[..., 3, 3] = 1
     return matrix
