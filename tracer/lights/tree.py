@@ -67,8 +67,9 @@ def _importance(middle: uvec4, extent: uvec4, aim: uvec4, position: vec3, normal
     nearness = ti.rsqrt(ti.max(dot(offset, offset), dot(half, half), 1e-20))
     receiving = saturate((dot(normal, offset) + dot(abs(normal), half)) * nearness)
     emitting = dot(abs(xyz(aim)), half) - dot(xyz(aim), offset) + dot(xyz(aim << 16), abs(offset) + half)
-    closest = ti.max(root(dot(offset, offset)) - root(dot(half, half)), 0.0)
-    emitting *= ti.select(emitting >= ti.f32(aim[3] >> _CONE_SHIFT) * (1.0 / 256.0) * closest, 1.0, 0.0)
+    if aim[3] >> _CONE_SHIFT:  # spots only
+        closest = ti.max(root(dot(offset, offset)) - root(dot(half, half)), 0.0)
+        emitting *= ti.select(emitting >= ti.f32(aim[3] >> _CONE_SHIFT) * (1.0 / 256.0) * closest, 1.0, 0.0)
     cosines = ti.select(dot(normal, normal) > 0.0, receiving, 1.0) * saturate(emitting * nearness)
     return as_float(middle[3]) * cosines * nearness * nearness
 

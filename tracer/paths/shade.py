@@ -100,6 +100,11 @@ def _prefetch(assets: Assets, wave: Wave, stage: ti.i32, thread: ti.i32, first: 
         at = ti.max(lists.arrival(wave, stage, thread, number), 0)
         for record in ti.static((state.RAY + state.NEXT, state.PATH, state.PATH + state.NEXT)):
             read += wave.paths[at + record][0]
+        if stage:
+            for record in ti.static(
+                (state.INDIRECT, state.shadow_entry(state.NEXT, 2), state.shadow_entry(state.NEXT, 3))
+            ):
+                read += wave.paths[at + record][0]
         triangle = ti.min(wave.paths[at + state.RAY][2], ti.u32(assets.triangles.shape[0] - 1))  # or a miss
         a, b, c = records.vertex_records(
             assets.vertices, assets.triangles[signed(triangle)], records.POSITION
