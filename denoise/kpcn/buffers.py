@@ -99,14 +99,14 @@ def context_at(buffers: Buffers, place: Place, y: Any, x: Any) -> list[Any]:
 
 def pack_past(past: Past) -> uvec4:
     color = pack_color(past.color)
-    rest = pack_tap(vec4(sanitized(past.variance), sanitized(past.recent), sanitized(past.length), 0.0))
+    rest = pack_tap(vec4([sanitized(value) for value in past[1:]]))
     return uvec4(color[0], color[1], rest[0], rest[1])
 
 
 def past_at(history: DeviceArray, signal: Any, y: Any, x: Any) -> Past:
     words = evaluated(history[signal, y, x])
     rest = unpack_tap(uvec2(words[2], words[3]))
-    return Past(unpack_color(words[0], words[1]), rest[0], rest[1], rest[2])
+    return Past(unpack_color(words[0], words[1]), rest[0], rest[1], rest[2], rest[3])
 
 
 def pack_notes(length: Any, unrest: Any, lag: Any) -> uvec2:

@@ -58,6 +58,7 @@ _SIGNALS = 5  # for each signal, light and samples; then for each lobe, albedo a
 _SETTLING = 10  # frames that the network has to forget what a change or a move left behind
 _WAKE = 0.35  # pixels of drift that stand for an edge that has just left, and may have spilled into a pixel
 _FIREFLY_LEVEL = 500.0  # exposed, over three colours; see `reproject.FIREFLY_LEVEL`
+_EXACT_ALBEDO = 100.0  # how much lower the floor is where a renderer splits its light by these very albedos
 _DARK = 0.012  # exposed, over three colours: 2% of mid grey
 _NORMAL_TOLERANCE = (1.5, 0.6)  # diffuse and specular; see `reproject.NORMAL_TOLERANCE`
 _LEAST_SUPPORT = 0.03  # of the four nearest taps' weight; below it the best pixel nearby stands in
@@ -89,7 +90,8 @@ class Inputs:
         self._before, self._after = self._after, self._before
         past, focal = (self._before, self._change, int(cut), int(measured)), focal_length(frame)
         lens = self._meter.read(frame.planes, cut), focal, *reflection.epipole(frame)
-        _prepare(frame.planes, self._signals, *past, *lens, self._after, self.records)
+        trust = 1.0 if "direct_diffuse" in frame.missing else _EXACT_ALBEDO
+        _prepare(frame.planes, self._signals, trust, *past, *lens, self._after, self.records)
         still = _is_still(frame) and not cut
         self._quiet = math.inf if cut else self._quiet + 1 if still else 0
         settled = still and max(1 - (_SETTLING / self._quiet) ** 4, 0)
@@ -164,13 +166,10 @@ def _fraction(size: ti.f32, half: ti.f32) -> ti.f32:
 
 
 @func
-def _factor(albedo: vec3, light: vec3) -> vec3:
-    """What `demodulated` divides by, but 0 for a colour that is neither reflected nor seen."""
+def _factor(albedo: vec3, floor: ti.f32, light: vec3) -> vec3:
+    """What light is divided by, but 0 for a colour that is neither reflected nor seen."""
     return vec3(
-        [
-            ti.select(albedo[c] + light[c] > 0.0, ti.max(albedo[c], ALBEDO_FLOOR), 0.0)
-            for c in ti.static(range(3))
-        ]
+        [ti.select(albedo[c] + light[c] > 0.0, ti.max(albedo[c], floor), 0.0) for c in ti.static(range(3))]
     )
 
 
@@ -246,6 +245,7 @@ def _edges(planes: Static, y: ti.i32, x: ti.i32, here: Guide) -> vec4:
 def _prepare(
     planes: Planes,
     count: Static,
+    trust: ti.f32,
     before: Guides,
     change: Scratch,
     cut: ti.i32,
@@ -305,15 +305,21 @@ def _prepare(
                             response = ti.max(response, 0.5 * gradient.response(change, 1, position))
                 albedo = rgb(unpack_tap(pack_tap(vec4(reflectance(planes, count, signal, y, x), 0.0))))
                 words = pack_tap(
-                    vec4(_factor(albedo, radiance(planes, y, x)) * ti.select(hit, 1.0, 0.0), response)
+                    vec4(
+                        _factor(albedo, ALBEDO_FLOOR / trust, radiance(planes, y, x))
+                        * ti.select(hit, 1.0, 0.0),
+                        response,
+                    )
                 )
                 inputs[_lobe_record(count, signal), y, x] = words
                 inputs[_lobe_record(count, signal) + 1, y, x] = trail
             value = without_firefly(planes, count, signal, y, x, 0.0, _FIREFLY_LEVEL * unit)
             # A black surface, like a hole, tells nothing of the light.
-            told = ti.select((brightness(albedo) >= ALBEDO_FLOOR) | (brightness(value) > 0.0), samples, 0.0)
+            told = ti.select(
+                (brightness(albedo) * trust >= ALBEDO_FLOOR) | (brightness(value) > 0.0), samples, 0.0
+            )
             inputs[_SIGNALS + signal, y, x] = pack_tap(
-                vec4(demodulated(value, albedo) * ti.min(told, 1.0), told)
+                vec4(demodulated(value * trust, albedo * trust) * ti.min(told, 1.0), told)
             )
 
         guide, edges, glow = pack_guide(here), _edges(planes, y, x, here), emitted(planes, y, x)

@@ -18,9 +18,12 @@ LINES = ((1, 0), (1, 1), (0, 1), (-1, 1))
 """Right and down."""
 AROUND = tuple((sign * right, sign * down) for right, down in LINES for sign in (1, -1))
 """The two taps on each line."""
+RING = ((-1, 0), (2, 0), (-1, 1), (2, 1), (0, -1), (1, -1), (0, 2), (1, 2))
+"""From the first of four history taps: the pixel beside each, and then the one above or below each."""
 KNIGHT = ((2, 1), (-1, 2), (-2, -1), (1, -2))
 """The pixels whose filtered light bounds a sample."""
 
+_CRISPEST = 4.0
 _RECENT_BLEND = 0.25
 _LEAST_HEED = 0.5  # the network cannot overrule a gradient that is sure
 _HOLE = 1e-5  # frames: what a pixel without samples is worth
@@ -36,6 +39,7 @@ class Past(NamedTuple):
     variance: Value  # of one sample's `total`
     recent: Value  # the mean `total` of the last few
     length: Value  # frames in the mean
+    crispness: Value = 1.0  # of history that has been moved: the factor that a sharper filter would give
 
 
 class Tap(NamedTuple):
@@ -52,14 +56,31 @@ def _hit(ops: Ops, pixel: Pixel) -> Value:
     return ops.least(pixel.surface.nearness * 1e20, 1.0)
 
 
-def recalled(ops: Ops, taps: Sequence[Past], weights: Sequence[Value]) -> Past:
-    """History between four pixels. The `weights` sum to the share of its length that it keeps."""
+def recalled(ops: Ops, taps: Sequence[Past], weights: Sequence[Value], ring: Sequence[Value]) -> Past:
+    """History between four pixels. The `weights` sum to the share of its length that it keeps.
+
+    `ring` is the `total` of the history at each offset of `RING`.
+    """
     pairs = zip(weights, taps, strict=True)
     shares = [ops.let(weight * ops.least(ops.fixed(tap.length), 1.0)) for weight, tap in pairs]
-    scale = ops.let(1.0 / (terms.summed(shares) + TINY))
-    colors, variances, recents, lengths = zip(*taps, strict=True)
-    means = [ops.let(terms.mixed(ops, shares, values) * scale) for values in (colors, variances, recents)]
-    return Past(means[0], means[1], means[2], terms.mixed(ops, weights, lengths))
+    shares = terms.normalised(ops, [*shares, TINY])[:4]
+    colors, variances, recents, lengths, _ = zip(*taps, strict=True)
+    color, variance, recent = (terms.mixed(ops, shares, values) for values in (colors, variances, recents))
+    crispness = _crispness(ops, [ops.total(ops.fixed(one)) for one in colors], shares, ring)
+    return Past(color, variance, recent, terms.mixed(ops, weights, lengths), crispness)
+
+
+def _crispness(ops: Ops, inner: Sequence[Value], shares: Sequence[Value], ring: Sequence[Value]) -> Value:
+    """A Catmull-Rom filter is the bilinear one less the curvature that it blurs by. It may not ring."""
+    mean = sharp = low = high = terms.mixed(ops, shares, inner)
+    for axis, other in enumerate((1, 2)):
+        fraction = ops.let(shares[other] + shares[3])
+        curvatures = [ring[4 * axis + k] - 2.0 * inner[k] + inner[k ^ other] for k in range(4)]
+        sharp = sharp - 0.5 * fraction * (1.0 - fraction) * terms.mixed(ops, shares, curvatures)
+    for value, share in zip(inner, shares, strict=True):
+        counted = ops.let(mean + (value - mean) * ops.least(1e3 * share, 1.0))
+        low, high = ops.least(low, counted), ops.most(high, counted)
+    return ops.least((terms.clamp(ops, sharp, low, high) + 1e-30) / (mean + 1e-30), _CRISPEST)
 
 
 def with_sample(ops: Ops, past: Past, signal: Signal) -> Past:
@@ -89,6 +110,7 @@ def features(ops: Ops, moment: Moment, pixel: Pixel, pasts: Sequence[Past], pict
             terms.squashed(ops, ops.log(now.recent / pixel.dark + 1.0) - mean),
             ops.log(deviation / (ops.total(now.color) + pixel.dark) + 0.1) * 0.7 + 0.5,
             terms.youth(ops, now.length),
+            terms.squashed(ops, 2.0 * (past.crispness - 1.0)),
         ]
         whole = ops.let(whole + now.color * signal.albedo)
     for signal in [pixel.signals[0], pixel.signals[-1]][: len(pasts)]:
@@ -122,11 +144,12 @@ def blended(
     """Each signal's new history, and its input to the spatial passes."""
     logits, histories, taps = ops.head("blend", context), [], []
     for k, (signal, past) in enumerate(zip(pixel.signals, pasts, strict=True)):
-        rate, response, importance, first, second = logits[5 * k : 5 * k + 5]
+        rate, response, importance, first, second, crisp = logits[6 * k : 6 * k + 6]
         heed = terms.positive(ops, response) + _LEAST_HEED * signal.response * signal.response
         unsure, urged = terms.doubt(ops, moment, pixel), terms.urge(ops, signal.response, heed)
         length = terms.kept(ops, moment, past.length, unsure, terms.positive(ops, 2.0 * rate - 5.5), urged)
-        now = with_sample(ops, Past(past.color, past.variance, past.recent, length), signal)
+        color = past.color * (1.0 + (past.crispness - 1.0) * terms.sigmoid(ops, 2.0 * crisp))
+        now = with_sample(ops, Past(color, past.variance, past.recent, length), signal)
         worth = (now.length + _HOLE) * ops.exp(unsure * terms.clamp(ops, importance, -3.0, 3.0))
         histories.append(now)
         taps.append(

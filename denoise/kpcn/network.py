@@ -60,8 +60,8 @@ class Architecture:
         """Each head's widths, from its input to its output."""
         context, signals = self.widths[0], self.signals
         return {
-            "embed": (5 * signals + 2 * min(signals, 2) + 23, context),
-            "blend": (context, 5 * signals),
+            "embed": (6 * signals + 2 * min(signals, 2) + 23, context),
+            "blend": (context, 6 * signals),
             "compose": (context + 4 * signals, *self.compose, 3 * signals),
             "resolve": (context + 32, *self.resolve, 23),
         }

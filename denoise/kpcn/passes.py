@@ -11,7 +11,7 @@ from denoise.kpcn import buffers as stored
 from denoise.kpcn import lighting, picture, terms
 from denoise.kpcn.buffers import Buffers, Timing, context_at, past_at, pixel_of, within
 from denoise.kpcn.inputs import trail_at
-from denoise.kpcn.lighting import AROUND, KNIGHT, LINES, Tap
+from denoise.kpcn.lighting import AROUND, KNIGHT, LINES, RING, Tap
 from denoise.kpcn.network import LEAK
 from denoise.kpcn.terms import TINY, Moment, Ops
 from denoise.kpcn.unet import Place, channels_at, store_channels
@@ -119,10 +119,9 @@ def _gather(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> N
     ops, pixel, pasts = _ops(buffers.weights), pixel_of(buffers, y, x), []
     for signal in buffers.signals:
         top, left, weights = trail_at(buffers.inputs, len(buffers.signals), signal, y, x)
-        corners = [within(buffers, top + (k >> 1), left + (k & 1)) for k in range(4)]
-        pasts.append(
-            lighting.recalled(ops, [past_at(buffers.history, signal, *at) for at in corners], weights)
-        )
+        spots = [within(buffers, top + j, left + i) for i, j in ((0, 0), (1, 0), (0, 1), (1, 1), *RING)]
+        taps = [past_at(buffers.history, signal, *spot) for spot in spots]
+        pasts.append(lighting.recalled(ops, taps[:4], weights, [ops.total(tap.color) for tap in taps[4:]]))
     position = evaluated(vec2(x + pixel.motion_x, y + pixel.motion_y))
     ramp, notes = moved(buffers.pixels, buffers.slopes, True, position), _nearest(buffers.notes, position)
     features = lighting.features(ops, moment, pixel, pasts, stored.picture_of(ramp, notes))

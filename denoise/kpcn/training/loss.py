@@ -18,8 +18,8 @@ _FIREFLY_RATIO = 2.0  # of one reference over both the other and the image
 _SHARING = 5  # pixels a side
 _BRIGHTEST_FIREFLY = 25.0  # as an error; a true one is under 1
 _BLOCK = 32  # pixels a side
-_EASIEST = 5e-5  # the squared error, 43 dB, below which a crop weighs no more
-_EVENNESS = 0.7  # at 1 the loss would be the logarithm of each crop's error
+_EASIEST = 1e-4  # the squared error, 40 dB, below which a crop weighs no more
+_EVENNESS = 0.6  # at 1 the loss would be the logarithm of each crop's error
 
 
 def toned(exposed: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from denoise.kpcn import lighting, picture, terms
-from denoise.kpcn.lighting import FILTER_PRIOR, KNIGHT, LINES, Past, Tap
+from denoise.kpcn.lighting import FILTER_PRIOR, KNIGHT, LINES, RING, Past, Tap
 from denoise.kpcn.network import CONTEXT, FILTERS, LANES, LARGEST_EXPONENT, LEAK, Architecture
 from denoise.kpcn.picture import SQUARE, Picture
 from denoise.kpcn.terms import TINY, Moment, Ops, Pixel, Surface
@@ -83,7 +83,7 @@ def step(architecture: Architecture, parameters: Parameters, given: Given, state
     result = picture.resolved(
         ops, moment, pixel, context, [s[:3] for s in squares], [s[3:] for s in squares], past
     )
-    parts = [*[value for one in pasts for value in one], *_limited(*result[:3]), *result[3:]]
+    parts = [*[value for one in pasts for value in one[:4]], *_limited(*result[:3]), *result[3:]]
     return torch.cat([part if part.dim() == 4 else part[None] for part in parts])
 
 
@@ -168,7 +168,9 @@ def _recalled(ops: Ops, planes: Tensor, trail: Trail) -> Past:
         Past(tap[:3], note[0], note[1], tap[3])
         for tap, note in zip(learned.unbind(1), noted.unbind(1), strict=True)
     ]
-    return lighting.recalled(ops, taps, trail.weights.unbind())
+    totals = ops.total(planes[:3].detach())[None]
+    ring = [_at(totals, trail.top + j, trail.left + i)[0] for i, j in RING]
+    return lighting.recalled(ops, taps, trail.weights.unbind(), ring)
 
 
 def _limited(mean: Tensor, across: Tensor, down: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from denoise import device
 from denoise.catalog import DenoiserSettings
+from denoise.channels import SIGNALS
 from denoise.compiler import DeviceArray, Static, evaluated, kernel, ti
 from denoise.frame import ALBEDO, DIFFUSE, MOTION, SPECULAR, Frame, Planes, View, radiance
 from denoise.kpcn import inputs
@@ -51,6 +52,7 @@ def frames_of(clip: Clip, foreign: bool = False) -> Iterator[Frame]:
         frame.cut |= index == 0
         if foreign:
             frame.scene_changed = frame.emission_changed = True
+            frame.missing = frozenset(SIGNALS)
             _merge(frame.planes)
         elif frame.scene_changed:
             device.overwrite(frame.gradient_samples, clip.gradient[index])
