@@ -208,12 +208,12 @@ def _square(planes: Tensor, step: int) -> Tensor:
 
 def _returned(gradient: Callable[[int, int], Tensor], step: int) -> Tensor:
     """Sums the `gradient` of each tap (row, column) of `_square` where it came from, without atomics."""
-    return terms.summed(
-        [
-            functional.pad(gradient(j + 1, i + 1), (i * step, -i * step, j * step, -j * step))
-            for i, j in SQUARE
-        ]
-    )
+    parts = []
+    for right, down in SQUARE:
+        part, x, y = gradient(down + 1, right + 1), right * step, down * step
+        padded = functional.pad(part, (max(x, 0), max(-x, 0), max(y, 0), max(-y, 0)))
+        parts.append(padded.narrow(-1, max(-x, 0), part.shape[-1]).narrow(-2, max(-y, 0), part.shape[-2]))
+    return terms.summed(parts)
 
 
 class _Square(torch.autograd.Function):  # type: ignore[misc]
