@@ -7,9 +7,9 @@ from denoise.packing import pack_color, vec2, vec4
 from denoise.stages.atrous import plane_weight
 from denoise.stages.guides import Guides, clamp, inside, unpack_guide
 from denoise.stages.signals import (
-    ALBEDO_FLOOR,
     TINY,
     Scratch,
+    albedo_floor,
     pack_tap,
     reflectance,
     rgb,
@@ -42,7 +42,16 @@ class NonLocalMeans(Spatial):
         _gather(self._history, self._scratch)
         radius = RADII[QUALITIES.index(self.settings.quality)]
         for side, step in enumerate((1, radius)):
-            _search(frame.planes, self._guides, side, radius, step, focal_length(frame), self._scratch)
+            _search(
+                frame.planes,
+                self._guides,
+                side,
+                radius,
+                step,
+                focal_length(frame),
+                albedo_floor(frame),
+                self._scratch,
+            )
         return 0
 
 
@@ -66,6 +75,7 @@ def _search(
     radius: ti.i32,
     step: ti.i32,
     focal: ti.f32,
+    floor: ti.f32,
     scratch: Scratch,
 ) -> None:
     """Filters plane `side` of `scratch` into the other. From plane 1 it makes the finished image."""
@@ -96,5 +106,5 @@ def _search(
         if side == 0:
             scratch[1, y, x] = pack_tap(vec4(rgb(total), total[3] / ti.max(weights, TINY)))
         else:
-            albedo = ti.max(reflectance(planes, 1, 0, y, x), ALBEDO_FLOOR)
+            albedo = ti.max(reflectance(planes, 1, 0, y, x), floor)
             scratch[0, y, x] = pack_color(rgb(total) * albedo + emitted(planes, y, x))

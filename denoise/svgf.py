@@ -10,6 +10,7 @@ from denoise.frame import Frame, strata
 from denoise.image import Image
 from denoise.packing import uvec2, uvec4
 from denoise.stages import antialias, atrous, gradient, reflection, reproject, variance, views
+from denoise.stages.signals import albedo_floor
 
 SHORTEST_HISTORY, LONGEST_HISTORY = 4, 60  # frames, at stability 0 and 1
 
@@ -71,7 +72,13 @@ class SVGF(Denoiser):
 
     def _accumulate(self, frame: Frame, cut: bool) -> None:
         past = self._history, self._guides, self._change, self._quality.signals
-        rules = int(cut), int(self._measured), least_blend(self.settings.stability), frame.pre_exposure
+        rules = (
+            int(cut),
+            int(self._measured),
+            least_blend(self.settings.stability),
+            frame.pre_exposure,
+            albedo_floor(frame),
+        )
         lens = focal_length(frame), *reflection.epipole(frame)
         reproject.accumulate(frame.planes, *past, *rules, *lens, self._scratch)
 
@@ -82,7 +89,9 @@ class SVGF(Denoiser):
     def _filter(self, frame: Frame) -> int:
         """Returns the plane of the scratch buffer that holds the filtered image."""
         sources = frame.planes, self._history, self._guides
-        return atrous.filter_signals(*sources, self._quality.steps, focal_length(frame), self._scratch)
+        return atrous.filter_signals(
+            *sources, self._quality.steps, focal_length(frame), albedo_floor(frame), self._scratch
+        )
 
     def _resolve(self, frame: Frame, cut: bool) -> None:
         self.image, self._previous = self._previous, self.image

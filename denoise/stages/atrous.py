@@ -13,7 +13,6 @@ from denoise.packing import pack_color, vec2, vec3, vec4
 from denoise.stages.edges import with_edges
 from denoise.stages.guides import Guide, Guides, clamp, direction, inside, unpack_guide
 from denoise.stages.signals import (
-    ALBEDO_FLOOR,
     DIRECT,
     GLOSSY,
     TINY,
@@ -67,6 +66,7 @@ def filter_signals(
     guides: DeviceArray,
     steps: tuple[int, ...],
     focal: float,
+    floor: float,
     scratch: DeviceArray,
 ) -> int:
     """Filters `history` with taps each of `steps` apart, multiplies albedo back and adds emission.
@@ -76,7 +76,7 @@ def filter_signals(
     count = history.shape[0]
     for k, step in enumerate(steps):
         place = k == 0, k == len(steps) - 1, step, math.log2(step), ~k & 1
-        _filter(planes, history, guides, count, *place, focal, scratch)
+        _filter(planes, history, guides, count, *place, focal, floor, scratch)
     return ~len(steps) & 1
 
 
@@ -148,6 +148,7 @@ def _filter(
     level: ti.f32,
     side: ti.i32,
     focal: ti.f32,
+    floor: ti.f32,
     scratch: Scratch,
 ) -> None:
     limit_registers(80)
@@ -189,8 +190,8 @@ def _filter(
             mean = rgb(totals[s]) * (1.0 / weights[s])
             if ti.static(last):
                 if ti.static(s == DIRECT):
-                    mean = with_edges(planes, history, guides, scratch, count, side, y, x, here, mean)
-                color += mean * ti.max(reflectance(planes, count, s, y, x), ALBEDO_FLOOR)
+                    mean = with_edges(planes, history, guides, scratch, count, side, y, x, here, mean, floor)
+                color += mean * ti.max(reflectance(planes, count, s, y, x), floor)
             else:
                 scratch[2 * s + 1 - side, y, x] = pack_tap(vec4(mean, totals[s][3] / weights[s] ** 2))
         if ti.static(last):

@@ -10,7 +10,6 @@ from denoise.frame import EMISSION
 from denoise.packing import vec2, vec3
 from denoise.stages.guides import Guide, clamp, direction, inside, same_surface, unpack_guide
 from denoise.stages.signals import (
-    ALBEDO_FLOOR,
     DIRECT,
     TINY,
     brightness,
@@ -35,7 +34,7 @@ _LEAST_SHARE = 0.02  # taken off every share, so that most pixels need not read 
 
 
 @func
-def _sampled(planes: Static, count: Static, y: ti.i32, x: ti.i32, smooth: vec3) -> vec3:
+def _sampled(planes: Static, count: Static, y: ti.i32, x: ti.i32, smooth: vec3, floor: ti.f32) -> vec3:
     """This frame's direct light. In a hole, the mean of the two opposite neighbours that agree best."""
     result, best, last, last_known = smooth, 1.0 / TINY, smooth, 0
     hole = ti.select(planes[EMISSION, y, x][3] == 0, 1, 0)
@@ -45,10 +44,8 @@ def _sampled(planes: Static, count: Static, y: ti.i32, x: ti.i32, smooth: vec3) 
         value, known = smooth, 0
         if inside(planes, row, column):
             albedo = reflectance(planes, count, DIRECT, row, column)
-            value = demodulated(sample(planes, count, DIRECT, row, column), albedo)
-            known = ti.select(
-                (planes[EMISSION, row, column][3] != 0) & (brightness(albedo) >= ALBEDO_FLOOR), 1, 0
-            )
+            value = demodulated(sample(planes, count, DIRECT, row, column), albedo, floor)
+            known = ti.select((planes[EMISSION, row, column][3] != 0) & (brightness(albedo) >= floor), 1, 0)
         gap = (value - last).dot(value - last)
         if hole == 0:
             result = ti.select(known, value, smooth)
@@ -70,6 +67,7 @@ def with_edges(
     x: ti.i32,
     here: Guide,
     smooth: vec3,
+    floor: ti.f32,
 ) -> vec3:
     """`smooth` is a pixel's filtered direct light. Plane `side` of `scratch` holds its neighbours'."""
     result = smooth
@@ -91,6 +89,6 @@ def with_edges(
         clear = span.dot(span) / (span.dot(span) + noise + TINY)
         share = EDGE_SHARE * clear * clear - _LEAST_SHARE
         if share > 0.0:
-            value = _sampled(planes, count, y, x, smooth)
+            value = _sampled(planes, count, y, x, smooth, floor)
             result += (clamp(value, low - EDGE_MARGIN * span, high + EDGE_MARGIN * span) - smooth) * share
     return result

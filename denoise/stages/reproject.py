@@ -19,7 +19,6 @@ from denoise.stages.guides import (
 )
 from denoise.stages.reflection import MATTE, Reflection, follow_reflection
 from denoise.stages.signals import (
-    ALBEDO_FLOOR,
     BRIGHTEST,
     DIRECT,
     GLOSSY,
@@ -204,6 +203,7 @@ def accumulate(
     changed: ti.i32,
     least_blend: ti.f32,
     exposure: ti.f32,
+    floor: ti.f32,
     focal: ti.f32,
     eye_x: ti.f32,
     eye_y: ti.f32,
@@ -212,7 +212,8 @@ def accumulate(
 ) -> None:
     """Writes each signal's new `History` to `scratch`. `history` and `guides` are last frame's.
 
-    `change` is read only if `changed`. `focal` is in pixels, and the eye is `reflection.epipole`.
+    `change` is read only if `changed`. `floor` is `albedo_floor`, `focal` is in pixels, and the eye is
+    `reflection.epipole`.
     """
     for y, x in ti.ndrange(planes.shape[1], planes.shape[2]):
         here, motion = surface_at(planes, y, x), motion_at(planes, y, x)
@@ -252,8 +253,8 @@ def accumulate(
                 known = brightness(past.color * albedo)
                 value = without_firefly(planes, count, signal, y, x, known, FIREFLY_LEVEL / exposure)
                 # A black surface, like a hole, tells nothing of the light.
-                if sampled & ((brightness(albedo) >= ALBEDO_FLOOR) | (brightness(value) > 0.0)):
-                    past = _with_sample(past, demodulated(value, albedo))
+                if sampled & ((brightness(albedo) >= floor) | (brightness(value) > 0.0)):
+                    past = _with_sample(past, demodulated(value, albedo, floor))
             words = pack_history(past)
             scratch[2 * signal, y, x] = uvec2(words[0], words[1])
             scratch[2 * signal + 1, y, x] = uvec2(words[2], words[3])

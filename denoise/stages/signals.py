@@ -7,7 +7,7 @@ tuple has a value for each of the three, and then one for the sum.
 from typing import Any
 
 from denoise.compiler import Static, func, inline, ti
-from denoise.frame import ALBEDO, DIFFUSE, SPECULAR, radiance
+from denoise.frame import ALBEDO, DIFFUSE, SPECULAR, Frame, radiance
 from denoise.packing import as_float, as_word, pack_color, sanitized, unpack_color, uvec2, uvec4, vec3, vec4
 
 DIRECT, INDIRECT, GLOSSY = range(3)  # direct diffuse, indirect diffuse, all specular
@@ -28,7 +28,13 @@ behind, slip: of a reflection; see `reflection.Reflection`.
 BRIGHTEST = 1e12  # its square, times any tolerance and summed over a kernel, is still finite
 TINY = 1e-30  # guards divisions; below the square of any visible radiance
 ALBEDO_FLOOR = 1e-3  # 3 of 255 in sRGB
+_EXACT_ALBEDO_FLOOR = 1e-5  # dark cloth behind tinted glass lies above it
 SPECULAR_FLOOR = 0.02  # half of a dielectric's; what glass in front reflects is in this signal too
+
+
+def albedo_floor(frame: Frame) -> float:
+    """The least albedo that light is divided by. A renderer that splits its light used these very ones."""
+    return ALBEDO_FLOOR if "direct_diffuse" in frame.missing else _EXACT_ALBEDO_FLOOR
 
 
 @inline
@@ -76,15 +82,15 @@ def sample(planes: Static, count: Static, signal: ti.i32, y: ti.i32, x: ti.i32) 
 
 
 @func
-def demodulated(value: vec3, albedo: vec3) -> vec3:
+def demodulated(value: vec3, albedo: vec3, floor: ti.f32 = ALBEDO_FLOOR) -> vec3:
     """Radiance over albedo.
 
     A colour that the surface does not reflect says nothing about the light, so it takes the mean of the
     others. Left at zero it would tint the neighbours that do reflect it.
     """
-    known = vec3([ti.select(albedo[c] >= ALBEDO_FLOOR, 1.0, 0.0) for c in ti.static(range(3))])
-    grey = known.dot(value) / ti.max(known.dot(albedo), ALBEDO_FLOOR)
-    return ti.min(ti.max(value / ti.max(albedo, ALBEDO_FLOOR), (1.0 - known) * grey), BRIGHTEST)
+    known = vec3([ti.select(albedo[c] >= floor, 1.0, 0.0) for c in ti.static(range(3))])
+    grey = known.dot(value) / ti.max(known.dot(albedo), floor)
+    return ti.min(ti.max(value / ti.max(albedo, floor), (1.0 - known) * grey), BRIGHTEST)
 
 
 @func

@@ -57,3 +57,11 @@ def test_oidn_at_half_a_sample_a_pixel():
     frame = Frame.from_arrays(noisy=light, samples=samples, albedo=0.5, normal=(0, 0, 1))
     image = catalog.create("oidn")(frame).to_numpy()
     assert image.mean() == pytest.approx(1, abs=0.1) and image.std() < 0.15
+
+
+@pytest.mark.parametrize("name", ["spatial", "nlm", "svgf", "asvgf"])
+def test_a_very_dark_colour_keeps_its_hue(backend, name):
+    """Red cloth behind tinted glass."""
+    albedo = np.broadcast_to(np.float32([4e-3, 1e-4, 2e-4]), (12, 16, 3))
+    frame = Frame.from_arrays(direct_diffuse=3 * albedo, albedo=albedo, depth=2.0)
+    np.testing.assert_allclose(catalog.create(name)(frame).to_numpy(), 3 * albedo, rtol=0.01)

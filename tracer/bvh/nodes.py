@@ -51,7 +51,8 @@ class Nodes:
 
     def reshape(self, topology: Topology, leaf_links: NDArray[np.integer]) -> None:
         """Takes another shape with as many nodes and items."""
-        device.write(self._table, 0, topology.table(self._address, RECORDS, np.append(leaf_links, END)))
+        links = np.concatenate([leaf_links, [END]])
+        device.write(self._table, 0, topology.table(self._address, RECORDS, links))
 
     def fit(self, boxes: DeviceArray, bvh: DeviceArray) -> None:
         """Writes the nodes around `boxes`, which are in the trees' order."""
