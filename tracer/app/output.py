@@ -33,6 +33,7 @@ def frames_to(
         with encoding.video(pattern.path, size, fps, compose) as append:
             yield lambda _, parts: append(parts)
         return
+    pattern = files.Pattern(pattern.path.absolute())  # the working folder may change under a thread
     write: Any = write_exr if pattern.format == "exr" else encoding.write_png
     working_bytes = size[0] * size[1] * (400 if passes else 32)  # a picture and the encoder's copies of it
     with encoding.background(max(1, min(hardware.cores(), MOST_QUEUED_BYTES // working_bytes))) as submit:

@@ -26,7 +26,7 @@ class Magnifier:
 
     def draw(self, session: Session, picture: Rgba) -> None:
         io, denoiser, image = imgui.get_io(), session.denoiser, session.image
-        across, down = io.mouse_pos.x / io.display_size.x, io.mouse_pos.y / io.display_size.y
+        across, down = (io.mouse_pos.x + 0.5) / io.display_size.x, (io.mouse_pos.y + 0.5) / io.display_size.y
         if session.right and session.inspection.name == RESULT and across >= session.divider:
             denoiser, image = session.right, session.right_image
         if image is None or not (0 <= across < 1 and 0 <= down < 1):
