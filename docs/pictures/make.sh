@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Makes the README's pictures: `denoised`, `viewer`, or by default both, in this folder or in $PICTURES.
-# Needs an installed hushlight, Xvfb and xdotool. It is meant for a GPU; a CPU takes many minutes.
+# Needs an installed hushlight, Xvfb and xdotool. On a CPU, give SETTLE_SECONDS=300; TOP=21 cuts off the
+# menu bar.
 set -euo pipefail
 cd "${PICTURES:-$(dirname "$0")}"
 work=$(mktemp -d)
@@ -16,17 +17,15 @@ viewer() {
     Xvfb -displayfd 1 -screen 0 1600x900x24 -nolisten tcp >"$work/display" &
     read -r number <"$work/display"
     export DISPLAY=:$number XDG_SESSION_TYPE=x11 WAYLAND_DISPLAY=none
-    hushlight gallery --size 1600x900 --scale 1 &
+    hushlight gallery --size 1600x900 --scale 1 --denoiser kpcn &
     viewer=$!
-    until xdotool search --name "gallery - .* - Hushlight" >/dev/null; do kill -0 $viewer && sleep 0.2; done
-    xdotool key x mousemove 100 258 sleep 0.3 click 1 sleep 0.3 # the split, and the plot
-    xdotool mousemove 800 450 sleep 0.2 mousedown 1 sleep 0.2 mousemove 1180 450 sleep 0.2 mouseup 1
-    xdotool mousemove 470 700 key z
-    # Typing keeps the viewer from compiling the other denoisers while the history fills.
-    xdotool key --delay 500 --repeat "$((2 * ${SETTLE_SECONDS:-6}))" j
-    python -c "import PIL.ImageGrab; PIL.ImageGrab.grab().save('viewer.jpg', quality=88)"
-    xdotool key ctrl+q
-    wait $viewer
+    until xdotool search --name "kpcn - Hushlight" >/dev/null; do kill -0 $viewer; sleep 0.2; done
+    xdotool key space key x key z # pause, split and magnify
+    xdotool mousemove 745 229 sleep 0.2 mousedown 2 # while a button is down, no other denoiser is compiled
+    sleep "${SETTLE_SECONDS:-8}"
+    python -c "import PIL.ImageGrab; PIL.ImageGrab.grab((0, ${TOP:-0}, 1600, 900)).save('viewer.jpg', quality=88)"
+    kill $viewer
+    wait $viewer || true
 }
 
 for picture in ${@:-denoised viewer}; do "$picture"; done
