@@ -4,8 +4,8 @@ import pytest
 
 from denoise import hardware
 
-# A software Vulkan driver takes a third of a second for the smallest frame, and 40 times as long as the
-# CPU back end for a path. It gets these tests of this folder, which between them run every kernel.
+# A software Vulkan driver takes many times as long as the CPU back end for a path. It gets these tests of
+# this folder, which between them run every kernel.
 ON_SOFTWARE_VULKAN = (
     "test_display.py",
     "test_samples_follow_the_density[everything",
@@ -31,6 +31,7 @@ ON_SOFTWARE_VULKAN = (
     "test_wrapping_filtering_and_transforms[('mirror', 'repeat')-False]",
     "test_a_distant_cut_out_keeps_its_coverage_and_its_colour[False]",
     "test_shadow_rays_pass_thin_glass_with_its_transmittance",
+    "test_what_lies_inside_tinted_glass_is_dimmed_on_every_leg[settings1]",
     "test_doubling_the_light_doubles_every_path[1]",
     "test_geometry_without_volume_can_be_surveyed[triangle]",
 )
