@@ -98,14 +98,26 @@ def evaluated(value: Any) -> Any:
     return impl.expr_init(value)
 
 
-def weighted_sum(start: float, weights: Sequence[float], values: Sequence[Any]) -> Any:
-    """Of `evaluated` floats, with constants that become part of the code. Thousands translate quickly."""
-    total, config = core.make_const_expr_fp(ti.f32, start), impl.current_cfg()
+def weighted_sum(start: Any, weights: Sequence[Any], values: Sequence[Any]) -> Any:
+    """Of `evaluated` values, with constants that become part of the code. Thousands translate quickly.
+
+    The values are single floats; or on CUDA pairs of halves, and then each constant is a pair too.
+    """
+    config, builder = impl.current_cfg(), impl.get_runtime().compiling_callable.ast_builder()
+
+    def checked(expression: Any) -> Any:
+        expression.type_check(config)
+        return expression
+
+    def constant(value: Any) -> Any:
+        if not isinstance(value, tuple):
+            return core.make_const_expr_fp(ti.f32, value)
+        halves = [checked(core.value_cast(core.make_const_expr_fp(ti.f32, half), ti.f16)) for half in value]
+        return checked(builder.make_matrix_expr([2], ti.f16, halves, core.DebugInfo("")))
+
+    total = constant(start)
     for weight, value in zip(weights, values, strict=True):
-        product = core.expr_mul(value.ptr, core.make_const_expr_fp(ti.f32, weight))
-        product.type_check(config)
-        total = core.expr_add(product, total)
-        total.type_check(config)
+        total = checked(core.expr_add(checked(core.expr_mul(value.ptr, constant(weight))), total))
     return evaluated(Expr(total))
 
 

@@ -19,7 +19,6 @@ from denoise.stages.guides import (
     clamp,
     inside,
     motion_at,
-    nearness_of,
     pack_guide,
     slope_at,
     surface_at,
@@ -213,13 +212,17 @@ def _trail(before: Static, tolerance: ti.f32, then: Guide, slack: ti.f32, positi
 @func
 def _lent_motion(planes: Static, y: ti.i32, x: ti.i32, nearness: ti.f32) -> vec2:
     """That of the nearest of the 3×3 pixels, so that an edge moves with its object."""
-    nearest, lender_y, lender_x = nearness * (1.0 + SILHOUETTE), y, x
-    for dy in range(-1, 2):
-        for dx in ti.static(range(-1, 2)):
+    # Depths are compared by their bits, less one: 0, which is the sky, then comes last.
+    nearest, lender_y, lender_x = as_word(1.0 / (nearness * (1.0 + SILHOUETTE) + 1e-30)) - 1, y, x
+    for dy, dx in ti.static(ti.ndrange((-1, 2), (-1, 2))):
+        if ti.static(dy or dx):
             row, column = clamp(y + dy, 0, planes.shape[1] - 1), clamp(x + dx, 0, planes.shape[2] - 1)
-            other = nearness_of(planes[SURFACE, row, column][0])
-            if other > nearest:
-                nearest, lender_y, lender_x = other, row, column
+            other = planes[SURFACE, row, column][0] - 1
+            lender_y, lender_x = (
+                ti.select(other < nearest, row, lender_y),
+                ti.select(other < nearest, column, lender_x),
+            )
+            nearest = ti.min(nearest, other)
     return motion_at(planes, lender_y, lender_x)
 
 

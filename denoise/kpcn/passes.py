@@ -4,27 +4,29 @@ They load and store; `lighting` and `picture` hold the arithmetic. Each kernel's
 runs once, while the kernel is compiled. `place` is where the U-Net keeps the context.
 """
 
+from functools import partial
 from typing import Any
 
-from denoise.compiler import Static, evaluated, func, kernel, ti, weighted_sum
+from denoise.compiler import Static, evaluated, func, kernel, limit_registers, ti
 from denoise.kpcn import buffers as stored
-from denoise.kpcn import lighting, picture, terms
+from denoise.kpcn import heads, lighting, picture, terms
 from denoise.kpcn.buffers import Buffers, Timing, context_at, past_at, pixel_of, within
 from denoise.kpcn.inputs import trail_at
 from denoise.kpcn.lighting import AROUND, KNIGHT, LINES, RING, Tap
-from denoise.kpcn.network import LEAK
 from denoise.kpcn.terms import TINY, Moment, Ops
 from denoise.kpcn.unet import Place, channels_at, store_channels
-from denoise.kpcn.weights import Weights
 from denoise.packing import pack_color, sanitized, unpack_color, uvec2, uvec4, vec2, vec3, vec4
 from denoise.stages.footprint import Ramp, limited, moved, pack_slopes
 from denoise.stages.guides import inside
 from denoise.stages.signals import brightness, pack_tap, rgb, unpack_tap
 
+_REGISTERS = 128  # with fewer they spill, and with more too few threads run at once
+
 
 @kernel
 def gather(buffers: Buffers, moment: Timing, place: Place) -> None:
     """Moves all history to this frame's pixels, and writes the U-Net's input."""
+    limit_registers(ti.static(_REGISTERS if len(buffers.signals) > 1 else 80))
     for y, x in buffers.pixels:
         _gather(buffers, moment, place, y, x)
 
@@ -32,6 +34,7 @@ def gather(buffers: Buffers, moment: Timing, place: Place) -> None:
 @kernel
 def blend(buffers: Buffers, moment: Timing, place: Place) -> None:
     """Adds this frame's samples to the moved history, which gives the first `taps`."""
+    limit_registers(_REGISTERS)
     for y, x in buffers.pixels:
         _blend(buffers, moment, place, y, x)
 
@@ -39,6 +42,7 @@ def blend(buffers: Buffers, moment: Timing, place: Place) -> None:
 @kernel
 def spread(buffers: Buffers, moment: Timing, filters: Place, index: ti.i32, step: ti.i32) -> None:
     """The spatial pass numbered `index`, from `taps` to `next_taps`."""
+    limit_registers(_REGISTERS)
     for y, x in buffers.pixels:
         _spread(buffers, weighed_taps(buffers, moment, filters, index, step, y, x), y, x)
 
@@ -46,6 +50,7 @@ def spread(buffers: Buffers, moment: Timing, filters: Place, index: ti.i32, step
 @kernel
 def compose(buffers: Buffers, moment: Timing, place: Place) -> None:
     """Leaves two colours in `guides`: this frame's denoised radiance, and what history expects of it."""
+    limit_registers(_REGISTERS)
     for y, x in buffers.pixels:
         _compose(buffers, moment, place, y, x)
 
@@ -53,6 +58,7 @@ def compose(buffers: Buffers, moment: Timing, place: Place) -> None:
 @kernel
 def resolve(buffers: Buffers, moment: Timing, place: Place) -> None:
     """Anti-aliases, which gives the result."""
+    limit_registers(_REGISTERS)
     for y, x in buffers.pixels:
         _resolve(buffers, moment, place, y, x)
 
@@ -61,7 +67,7 @@ def weighed_taps(
     buffers: Buffers, moment: Moment, filters: Place, index: Any, step: Any, y: Any, x: Any
 ) -> list[list[tuple[Any, Tap]]]:
     """For each signal, the centre and the taps `AROUND` it, with weights that are yet to be normalised."""
-    ops, pixel, count = _ops(buffers.weights), pixel_of(buffers, y, x), len(buffers.signals)
+    ops, pixel, count = _ops(buffers), pixel_of(buffers, y, x), len(buffers.signals)
     learned = [
         channels_at(buffers.activations, filters, index * count + s, 1, y >> 1, x >> 1) for s in range(count)
     ]
@@ -87,24 +93,17 @@ def composition(
     pasts = [past_at(buffers.history, signal, y, x) for signal in buffers.signals]
     pixel, context = pixel_of(buffers, y, x), context_at(buffers, place, y, x)
     filtered, around = [each[0] for each in colors], [each[1:] for each in colors]
-    return lighting.composed(_ops(buffers.weights), moment, pixel, context, pasts, filtered, around)
+    return lighting.composed(_ops(buffers), moment, pixel, context, pasts, filtered, around)
 
 
-def _ops(weights: Weights) -> Ops:
-    """The heads' weights become constants in the code, since loading each would take longer than using it."""
-
-    def head(name: str, values: list[Any]) -> list[Any]:
-        for k in range(len(weights.architecture.heads[name]) - 1):
-            values = [evaluated(ti.max(value, LEAK * value) if k else value) for value in values]
-            matrix, biases = (weights.values[f"{name}{k}.{part}"].tolist() for part in ("weight", "bias"))
-            values = [weighted_sum(bias, row, values) for row, bias in zip(matrix, biases, strict=True)]
-        return values
-
+def _ops(buffers: Buffers) -> Ops:
     def once(function: Any) -> Any:
         return lambda *values: evaluated(function(*values))
 
     functions = [once(function) for function in (ti.log, ti.exp, ti.rsqrt, ti.min, ti.max, brightness)]
-    return Ops._make([*functions, lambda value: value, evaluated, head])
+    return Ops._make(
+        [*functions, lambda value: value, evaluated, partial(heads.run, buffers.weights, buffers.precision)]
+    )
 
 
 @func
@@ -116,7 +115,7 @@ def _nearest(notes: Static, position: vec2) -> uvec2:
 
 
 def _gather(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> None:
-    ops, pixel, pasts = _ops(buffers.weights), pixel_of(buffers, y, x), []
+    ops, pixel, pasts = _ops(buffers), pixel_of(buffers, y, x), []
     for signal in buffers.signals:
         top, left, weights = trail_at(buffers.inputs, len(buffers.signals), signal, y, x)
         spots = [within(buffers, top + j, left + i) for i, j in ((0, 0), (1, 0), (0, 1), (1, 1), *RING)]
@@ -138,7 +137,7 @@ def _gather(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> N
 def _blend(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> None:
     pasts = [past_at(buffers.moved_history, signal, y, x) for signal in buffers.signals]
     pixel, context = pixel_of(buffers, y, x), context_at(buffers, place, y, x)
-    pasts, taps = lighting.blended(_ops(buffers.weights), moment, pixel, context, pasts)
+    pasts, taps = lighting.blended(_ops(buffers), moment, pixel, context, pasts)
     stored.store_taps(taps, y, x, buffers)
     for signal, past in enumerate(pasts):
         buffers.history[signal, y, x] = stored.pack_past(past)
@@ -154,13 +153,13 @@ def _spread(buffers: Buffers, weighed: list[list[tuple[Any, Tap]]], y: Any, x: A
 
 def _compose(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> None:
     radiance, _ = composition(buffers, moment, place, y, x)
-    before = picture.expected(_ops(buffers.weights), moment, stored.moved_picture_at(buffers, y, x), radiance)
+    before = picture.expected(_ops(buffers), moment, stored.moved_picture_at(buffers, y, x), radiance)
     first, second = pack_color(radiance), pack_color(before)
     buffers.guides[y, x] = uvec4(first[0], first[1], second[0], second[1])
 
 
 def _resolve(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> None:
-    ops = _ops(buffers.weights)
+    ops = _ops(buffers)
     across, down = (evaluated(ti.cast(picture.side(ops, jitter), ti.i32)) for jitter in moment[:2])
     words = [
         evaluated(buffers.guides[within(buffers, y + j * down, x + i * across)]) for i, j in picture.SQUARE

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise import device
-from denoise.compiler import DeviceArray, Static, evaluated, kernel, ti
+from denoise.compiler import DeviceArray, Static, evaluated, kernel, limit_registers, ti
 from denoise.kpcn.lighting import FILTER_PRIOR
 from denoise.kpcn.network import LANES, LARGEST_EXPONENT, LEAK, Layer
 from denoise.kpcn.weights import Weights
@@ -20,7 +20,9 @@ Activations: Any = ti.types.ndarray(ndim=1)
 """Every tensor, in elements of `LANES` channels. Their type depends on the back end."""
 
 _ROWS = {"cpu": 2}  # that a thread computes; otherwise 4
-_LARGE = 100_000  # elements in a layer, from which CUDA has threads enough to give each twice the rows
+_LARGE = 200_000  # elements in a layer, from which CUDA has threads enough to give each twice the rows
+_REGISTERS = {1: 80, 2: 128, 3: 128}  # by a stencil's side; with twice the rows, `_MOST_REGISTERS`
+_MOST_REGISTERS = 168
 _PARTIAL_SUMS = {"cuda": 2, "cpu": 8}  # of each output: what one instruction adds; otherwise 1
 _OUTPUTS = 4  # in one element of weights, each with `LANES` inputs
 _TALLEST = 16  # twice the most rows, which a strided layer reads
@@ -41,7 +43,6 @@ class _Shape(NamedTuple):
     width: ti.i32
     inputs: ti.i32  # groups of channels
     outputs: ti.i32
-    side: ti.i32
     up: ti.i32  # 1 for a transposed layer
     ending: ti.i32
     first_weight: ti.i32
@@ -67,20 +68,32 @@ class UNet:
         for layer in architecture.layers:
             (height, width), up = extents[layer.target], int(layer.kind == "up")
             groups = [architecture.tensors[name].channels // LANES for name in (layer.source, layer.target)]
-            rows = _ROWS.get(backend, 4) << (backend == "cuda" and height * width >= _LARGE)
+            rows = _ROWS.get(backend, 4) << (
+                backend == "cuda" and layer.side == 3 and height * width >= _LARGE
+            )
             threads = _rounded(width, 32) * groups[1] * (-(-height // (rows << up)) << up)
             ending = {"up": _ADDED, "exponential": _EXPONENTIAL}.get(layer.kind, _RECTIFIED)
-            shape = _Shape(threads, height, width, groups[0], groups[1], layer.side, up, ending, count)
-            self._launches.append((rows, shape, self.places[layer.source], self.places[layer.target]))
+            shape = _Shape(threads, height, width, groups[0], groups[1], up, ending, count)
+            self._launches.append(
+                (layer.side, rows, shape, self.places[layer.source], self.places[layer.target])
+            )
             packed.append(_packed(weights, layer))
             count += len(packed[-1])
         self._weights = device.array(ti.types.vector(_OUTPUTS * LANES, self.precision), count)
         device.overwrite(self._weights, np.concatenate(packed, dtype="f2" if backend == "cuda" else "f4"))
 
     def run(self) -> None:
-        for rows, shape, source, target in self._launches:
+        for side, rows, shape, source, target in self._launches:
             _convolve(
-                self._weights, self.precision, rows, self._partial, shape, source, target, self.activations
+                self._weights,
+                self.precision,
+                side,
+                rows,
+                self._partial,
+                shape,
+                source,
+                target,
+                self.activations,
             )
 
 
@@ -109,7 +122,7 @@ def _packed(weights: Weights, layer: Layer) -> NDArray[np.float32]:
     groups, bias = len(matrix) // LANES, bias.reshape(-1, 1, LANES)
     if layer.kind == "exponential":
         bias = bias + np.array(FILTER_PRIOR, np.float32)
-    taps = matrix.reshape(groups, LANES, layer.side**2, -1, LANES).transpose(0, 3, 2, 1, 4)
+    taps = matrix.reshape(groups, LANES, layer.side, layer.side, -1, LANES).transpose(0, 4, 3, 2, 1, 5)
     elements = np.concatenate([np.tile(bias, _OUTPUTS), taps.reshape(groups, -1, _OUTPUTS * LANES)], axis=1)
     return elements.reshape(-1, _OUTPUTS * LANES)
 
@@ -126,6 +139,7 @@ def _added(sums: Any, inputs: Any, weights: Any, output: int, partial: int) -> A
 def _convolve(
     weights: Activations,
     precision: Static,
+    side: Static,
     rows: Static,
     partial: Static,
     shape: _Shape,
@@ -134,6 +148,7 @@ def _convolve(
     activations: Activations,
 ) -> None:
     # A warp takes 32 columns, and the next warps their other outputs, which share its inputs in the cache.
+    limit_registers(ti.static(_MOST_REGISTERS if rows > 4 else _REGISTERS[side]))
     for thread in range(shape.threads):
         warp, outputs, blocks = ti.u32(thread >> 5), ti.u32(shape.outputs), ti.u32(shape.width + 31 >> 5)
         block = warp // outputs
@@ -141,35 +156,49 @@ def _convolve(
         group, x = ti.i32(warp - block * outputs), ti.i32(block - band * blocks) * 32 + (thread & 31)
         top, phase_y = (ti.i32(band) >> shape.up) * rows, ti.i32(band) & shape.up
         if x < shape.width:
-            stride, margin = 2 - (shape.side & 1), shape.side - 1 >> 1
+            stride, margin = ti.static(2 - side % 2, (side - 1) // 2)
             corner = (
                 source.origin + (top * stride - margin) * source.pitch + (x >> shape.up) * stride - margin
             )
             unit = (2 * phase_y + (x & shape.up)) * shape.outputs + group
-            first = shape.first_weight + unit * (1 + 2 * shape.inputs * shape.side * shape.side)
+            first = shape.first_weight + unit * (1 + 2 * shape.inputs * side * side)
             sums = [
                 [ti.Vector.zero(precision, partial) for _ in ti.static(range(LANES))]
                 for _ in ti.static(range(rows))
             ]
             weight = first + 1
             for plane in range(shape.inputs):
-                for dy in range(shape.side):
-                    for dx in range(shape.side):
-                        at = corner + plane * source.plane + dy * source.pitch + dx
-                        halves = [weights[weight + k] for k in ti.static(range(2))]
-                        for row in ti.static(range(rows)):
-                            inputs = activations[at + row * stride * source.pitch]
-                            for k in ti.static(range(LANES)):
-                                sums[row][k] = _added(sums[row][k], inputs, halves[k >> 2], k & 3, partial)
-                        weight += 2
-            biases = weights[first]
+                for dx in range(side):
+                    at = corner + plane * source.plane + dx
+                    # A column of inputs serves every row of the stencil.
+                    column = [
+                        activations[at + k * source.pitch]
+                        for k in ti.static(range((rows - 1) * stride + side))
+                    ]
+                    for dy in ti.static(range(side)):
+                        for half in ti.static(range(LANES // _OUTPUTS)):
+                            factors = weights[weight + 2 * dy + half]
+                            for row, k in ti.static(ti.ndrange(rows, _OUTPUTS)):
+                                sums[row][_OUTPUTS * half + k] = _added(
+                                    sums[row][_OUTPUTS * half + k],
+                                    column[row * stride + dy],
+                                    factors,
+                                    k,
+                                    partial,
+                                )
+                    weight += 2 * side
+            biases, places = weights[first], target.origin + group * target.plane + phase_y * target.pitch + x
+            # Loaded together, before any store makes them wait for each other.
+            skips = [ti.Vector.zero(precision, LANES) for _ in ti.static(range(rows))]
+            if shape.ending == _ADDED:
+                for row in ti.static(range(rows)):
+                    skips[row] = activations[places + (top + row << shape.up) * target.pitch]
             for row in ti.static(range(rows)):
                 y = (top + row << shape.up) + phase_y
                 if y < shape.height:
-                    at = target.origin + group * target.plane + y * target.pitch + x
+                    at = places + (y - phase_y) * target.pitch
                     result = ti.Vector([sums[row][k].sum() + biases[k] for k in ti.static(range(LANES))])
-                    if shape.ending == _ADDED:
-                        result += activations[at]
+                    result += skips[row]
                     if shape.ending == _EXPONENTIAL:
                         bounded = ti.min(ti.max(ti.cast(result, ti.f32), -LARGEST_EXPONENT), LARGEST_EXPONENT)
                         result = ti.cast(ti.exp(bounded), precision)
