@@ -82,7 +82,7 @@ def write(path: Path | str, picture: Picture) -> None:
         spec.attribute(HEADER, json.dumps(picture.header, default=lambda number: number.item()))
     pixels = np.concatenate(planes, axis=2, dtype=np.float32, casting="unsafe")  # IDs are exact up to 2²⁴
     output: Any = oiio.ImageOutput.create("openexr")
-    if not (output.open(str(path.absolute()), spec) and output.write_image(pixels) and output.close()):
+    if not (output.open(str(Path(path).absolute()), spec) and output.write_image(pixels) and output.close()):
         raise OSError(f"{path} cannot be written: {output.geterror()}")
 
 

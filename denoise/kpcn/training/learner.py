@@ -35,8 +35,8 @@ class Learner:
         ]
         self._usual = torch.zeros((), device=place)
         self._frame: Callable[..., Tensor] = self._step
-        self.evaluate: Callable[[], tuple[Tensor, Tensor]] = self._window
-        """Plays the batch, moves `state` on and sets the gradients. Returns what `loss` does."""
+        self.evaluate: Callable[[], Tensor] = self._window
+        """Plays the batch, moves `state` on and sets the gradients. Returns the squared errors of `loss`."""
         if place.type == "cuda" and importlib.util.find_spec("triton"):
             self._accelerate()
 
@@ -55,7 +55,7 @@ class Learner:
     def _step(self, channels: Tensor, scalars: Tensor, state: Tensor) -> Tensor:
         return model.step(self.architecture, self.parameters, self.batch.given(channels, scalars), state)
 
-    def _window(self) -> tuple[Tensor, Tensor]:
+    def _window(self) -> Tensor:
         batch, images = self.batch, []
         state = (
             self.state.clone().requires_grad_().clone()
@@ -71,7 +71,7 @@ class Learner:
         for parameter, gradient in zip(self.parameters.values(), gradients, strict=True):
             parameter.grad = gradient.nan_to_num(0, 0, 0).contiguous()
         self.state.copy_(state.detach().nan_to_num(0, 0, 0))
-        return total.detach(), errors
+        return errors
 
     def _accelerate(self) -> None:
         """Fuses a frame's kernels, and records a whole window's launches to replay them."""
@@ -87,10 +87,10 @@ class Learner:
                 self._window()
         gc.collect()  # freeing a Taichi array waits for the device, which a recording forbids
         with torch.cuda.graph(graph, stream=stream):
-            results = self._window()
+            errors = self._window()
 
-        def replay() -> tuple[Tensor, Tensor]:
+        def replay() -> Tensor:
             graph.replay()
-            return results[0].clone(), results[1].clone()
+            return errors.clone()
 
         self.evaluate = replay

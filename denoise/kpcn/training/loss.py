@@ -42,7 +42,9 @@ def _error(image: Tensor, reference: Tensor, other: Tensor) -> Tensor:
 
 
 def loss(images: Tensor, first: Tensor, second: Tensor, continues: Tensor) -> tuple[Tensor, Tensor]:
-    """What to differentiate, and each frame's and crop's squared error without the references' own noise.
+    """What to differentiate, and each frame's and crop's squared error, less the references' own noise.
+
+    The value of the first is mostly that noise; `reported` gives the loss that its gradient lowers.
 
     Images and the two references are exposed, and (frame, colour, crop, row, column).
     """
@@ -61,3 +63,8 @@ def loss(images: Tensor, first: Tensor, second: Tensor, continues: Tensor) -> tu
     true = ((tone - toned(first)) * (tone - toned(second))).detach().mean((1, 3, 4))
     weights = (true.mean(0).clamp_min(0) + _EASIEST) ** -_EVENNESS
     return (weights * (squares + ENERGY_WEIGHT * energy.mean((1, 2)))).mean(), true
+
+
+def reported(errors: Tensor) -> Tensor:
+    """The loss of squared errors by frame and crop, without its terms for time and energy."""
+    return ((errors.mean(0).clamp_min(0) + _EASIEST) ** (1 - _EVENNESS)).mean()

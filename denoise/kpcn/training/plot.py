@@ -13,7 +13,7 @@ def to_png(record: Record) -> bytes:
     steps, held_out, psnr = zip(*record.validations, strict=True)
     losses.plot(*zip(*record.losses, strict=True), linewidth=0.8, label="training scenes")
     losses.plot(steps, held_out, marker=".", label="unseen scenes")
-    losses.set(xlabel="step", title="Loss, with the references' own noise")
+    losses.set(xlabel="step", title="Loss")
     losses.legend()
     scores.plot(steps, psnr, marker=".", color="C1")
     scores.set(xlabel="step", ylabel="dB", title="PSNR on unseen scenes")

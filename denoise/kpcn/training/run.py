@@ -12,7 +12,7 @@ from denoise import device
 from denoise.errors import UsageError
 from denoise.kpcn.clips import Clip, Dataset
 from denoise.kpcn.network import Architecture
-from denoise.kpcn.training import checkpoint, model, pool
+from denoise.kpcn.training import checkpoint, loss, model, pool
 from denoise.kpcn.training.episodes import Episodes
 from denoise.kpcn.training.learner import Learner
 from denoise.kpcn.training.settings import TrainingSettings
@@ -88,7 +88,7 @@ class Run:
         while (before := self.progress) < 1:
             start = time.perf_counter()
             self._batch.fill([next(crop) for crop in self._crops])
-            losses.append(self._learner.evaluate()[0])
+            losses.append(loss.reported(self._learner.evaluate()))
             middle = before + 0.5 / self.settings.steps
             self._learner.update(
                 self.settings.rate * max(min(middle / _WARM_UP, (1 - middle) / _COOL_DOWN, 1), 0)
@@ -110,14 +110,16 @@ class Run:
 
     def _validate(self) -> None:
         """Plays the same crops each time. Their mean PSNR is a little low, as the references are noisy."""
-        state, losses, errors, crops = self._learner.state.clone(), [], [], self.settings.batch
+        state, crops = self._learner.state.clone(), self.settings.batch
+        losses: list[torch.Tensor] = []
+        errors: list[torch.Tensor] = []
         for first in range(0, len(self._validation), crops):
             results = []
             for choices in zip(*self._validation[first : first + crops], strict=True):
                 self._batch.fill(list(choices))
                 results.append(self._learner.evaluate())
-            losses += [total for total, _ in results]
-            errors.append(torch.cat([error for _, error in results]).mean(0))
+            losses += map(loss.reported, results)
+            errors.append(torch.cat(results).mean(0))
         self._learner.state.copy_(state)
         psnr = -10 * torch.cat(errors).clamp_min(_LEAST_ERROR).log10().mean().item()
         self.record.validations.append((self.record.step, torch.stack(losses).mean().item(), psnr))
