@@ -8,7 +8,7 @@ work=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$work"' EXIT
 
 denoised() {
-    hushlight record gallery --size 800x450 --frames 300:301 --denoisers none asvgf -o "$work/denoised.png"
+    hushlight record gallery --size 800x450 --frames 300:301 --denoisers none kpcn -o "$work/denoised.png"
     python -c "import sys, PIL.Image; PIL.Image.open(sys.argv[1]).save('denoised.jpg', quality=88)" "$work/denoised.png"
 }
 

@@ -165,14 +165,15 @@ def test_the_scene_s_cuts_drop_history_unless_the_user_flies(session):
 def test_switches_and_resizes_leave_memory_flat(session):
     def cycle(count):
         for k in range(count):
-            session.change(denoiser=("svgf", "none", "accumulate")[k % 3])
+            session.change(denoiser=("svgf", "none", "kpcn", "accumulate")[k % 4])
             session.advance(1 / 60, (8 + k // 10, 8))
         session.change(denoiser="svgf")
         shown(session)
         gc.collect()
-        return compiler.allocated_bytes()
+        return compiler.allocated_bytes(), len(gc.get_objects())
 
-    assert cycle(3) == cycle(500)
+    (device, objects), (device_after, objects_after) = cycle(12), cycle(500)
+    assert device_after == device and objects_after < objects + 200
 
 
 def test_settings_act_at_once_and_a_refused_one_changes_nothing(session):

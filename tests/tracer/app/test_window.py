@@ -150,8 +150,9 @@ def test_dropped_files_open_and_the_environment_turns(viewer):
         viewer.drop(viewer.folder / "own.py", sky, model)
         viewer.until(lambda: viewer.title.startswith("Zoë's fin") and abs(blueness()) > 70)
         side = np.sign(blueness())
-        viewer.drag(1, (220, rotation), (400, rotation))  # to 180°
+        viewer.do(f"mousemove 220 {rotation}", "mousedown 1", f"mousemove 400 {rotation}")  # to 180°
         viewer.until(lambda: blueness() * side < -70)
+        viewer.do("mouseup 1")
         viewer.click(220, rotation, button=3)
         viewer.until(lambda: blueness() * side > 70)
         viewer.click(220, environment)

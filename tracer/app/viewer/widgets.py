@@ -24,7 +24,6 @@ _SPANS = {
 }
 _LOGARITHMIC = {"light_scale", "env_strength", "target_fps"}
 _FORMS = {"exposure": "%+.1f stops", "env_rotation": "%.0f°", "target_fps": "%.0f"}
-_ON_RELEASE = {"env_rotation"}  # the tracer surveys the scene anew for each value
 _LABELS = {
     "spp": "Samples",
     "env_strength": "Strength",
@@ -32,7 +31,6 @@ _LABELS = {
     "scale": "Render scale",
     "tonemap": "Tone map",
 }
-_dragged: dict[str, Any] = {}
 
 
 def row(label: str) -> str:
@@ -49,7 +47,7 @@ def edit(name: str, value: Any, automatic: bool = False) -> tuple[bool, Any]:
 
     With `automatic`, the value is one that the viewer chose.
     """
-    declared, value = FIELDS[name], _dragged.get(name, value)
+    declared = FIELDS[name]
     about: Description = declared.metadata["setting"]
     label, note = row(_LABELS.get(name, name.replace("_", " ").capitalize())), " (auto)" * automatic
     if choices := _CHOICES.get(name, about.choices):
@@ -61,11 +59,6 @@ def edit(name: str, value: Any, automatic: bool = False) -> tuple[bool, Any]:
         form = "%d" if kind(declared) is int else _FORMS.get(name, "%.2f")
         low, high = _SPANS.get(name, about.limits or (0, 1))
         changed, value = slider(label, value, low, high, form + note, name in _LOGARITHMIC)
-    if name in _ON_RELEASE:
-        if changed:
-            _dragged[name] = value
-        changed = name in _dragged and not imgui.is_item_active()
-        value = _dragged.pop(name) if changed else value
     reset = imgui.is_item_clicked(imgui.MouseButton_.right)
     tooltip(f"{about.help} Right-click for the default.")
     return (True, None) if reset else (changed, value)
