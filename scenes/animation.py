@@ -103,11 +103,14 @@ class Animation:
         return time % self.duration
 
     def cuts_between(self, earlier: float, later: float) -> bool:
-        """Whether a cut lies between two instants. One at the duration is where the loop starts again."""
-        start, end = self.looped(earlier), self.looped(later)
+        """Whether the view jumps after `earlier` and by `later`.
+
+        Like a key, a cut takes effect at its very time. One at the duration is where the loop starts again.
+        """
+        start, end = _reached(self.looped(earlier)), _reached(self.looped(later))
         if start <= end:
-            return any(start <= cut < end for cut in self.cuts)
-        return any(cut >= start or cut < end for cut in self.cuts)
+            return any(start < cut <= end and cut < self.duration for cut in self.cuts)
+        return any(cut > start or cut <= end or cut >= self.duration for cut in self.cuts)
 
 
 class Curves:
@@ -138,7 +141,7 @@ class Curves:
 
     def sample(self, time: float) -> Doubles:
         """(n, C): each track's value at `time`."""
-        reached = time * (1 + TIME_TOLERANCE)
+        reached = _reached(time)
         if not self._valid[0] <= reached < self._valid[1]:
             self._enter(reached)
         if self._interpolation == "step":
@@ -181,6 +184,11 @@ class Curves:
             self._terms = [start, normalized(onward)]
         else:
             self._terms = [start, end - start]
+
+
+def _reached(time: float) -> float:
+    """The time of the latest key that counts as passed."""
+    return time * (1 + TIME_TOLERANCE)
 
 
 def _unit_quaternions(quaternions: Doubles) -> Doubles:

@@ -128,7 +128,9 @@ class Scene:
         if which is None:
             self._selected = STILL
         elif which == "all" and all(animation.name != which for animation in self.animations):
-            self._selected = Animation("all", [track for each in self.animations for track in each.tracks])
+            tracks = [track for each in self.animations for track in each.tracks]
+            cuts = [cut for each in self.animations for cut in each.cuts]
+            self._selected = Animation("all", tracks, cuts)
         else:
             with within(self.name):
                 self._selected = checks.pick("animation", which, self.animations)

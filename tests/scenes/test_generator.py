@@ -128,6 +128,20 @@ def test_cuts_are_found_across_the_loop():
     assert [animation.cuts_between(*span) for span in spans] == [True, False, False, True, False, True]
 
 
+@pytest.mark.parametrize("cut", [0.5, 0.1, float(np.float32(0.1)), 0.505])
+@pytest.mark.parametrize("which", [0, "all"])
+def test_a_cut_belongs_to_the_first_frame_that_shows_the_new_view(cut, which):
+    scene = scenes.Scene()
+    places = [(0, 0, 0), (9, 0, 0), (9, 0, 0)]
+    jump = scenes.Track(scene.add(camera=scenes.Camera()), "translation", [0, cut, 1], places, "step")
+    scene.animations.append(Animation("jump", [jump], cuts=[0, cut]))
+    scene.select_animation(which)
+    times = np.arange(110) / 60
+    shown = [scene.camera_at(scene.pose(time)).world_from_camera[0, 3] for time in times]
+    flagged = [scene.animation.cuts_between(*pair) for pair in pairwise(times)]
+    assert flagged == (np.diff(shown) != 0).tolist()
+
+
 @pytest.mark.parametrize(
     ("add", "volume"),
     [
