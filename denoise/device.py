@@ -168,6 +168,8 @@ def _works(device: Device) -> bool:
                 cpu_max_num_threads=cores(),  # Taichi would count those that the process may not use
                 log_level=ti.CRITICAL,
                 cfg_optimization=False,  # its store-to-load forwarding misses a vector assigned in a branch
+                # Its time grows as the square of a kernel's length, and LLVM does the same work again.
+                advanced_optimization=device.backend != "cpu",
             )
         trial = ti.ndarray(ti.i32, 1)
         trial.fill(7)
