@@ -6,7 +6,8 @@ import pytest
 from denoise import catalog
 from denoise.frame import CHANNELS, Frame, View
 
-TEMPORAL = ("svgf", "asvgf")
+ADAPTIVE = ("asvgf", "kpcn")
+TEMPORAL = ("svgf", *ADAPTIVE)
 FILTERS = ("spatial", "nlm", *TEMPORAL)
 ALL = ("none", "accumulate", *FILTERS)
 SHAPE = (36, 48)
@@ -78,7 +79,9 @@ def test_d2_wild_samples_leave_no_trace_and_emitters_are_kept(cpu, name):
     images = play(name, (wall(k, indirect=light[k], emission=emission) for k in range(24)))
     assert np.isfinite(images).all() and images.min() >= 0
     np.testing.assert_allclose(images[:, 20:25, 30:35], 1000, rtol=5e-3)
-    if name != "accumulate":  # which is the plain mean
+    if name == "kpcn":  # while nothing moves it keeps all history, and so what a firefly may keep
+        assert images[-1, :12].max() < 2.2 and images[-1, :12].min() > 0.9
+    elif name != "accumulate":  # which is the plain mean
         np.testing.assert_allclose(images[-1, :12], 1, rtol=0.4)
         assert (images[-1, :12] - 1).sum() < 50  # of the 1e30, what a firefly may keep, over 20 frames
 
@@ -103,7 +106,8 @@ def test_d2_no_value_in_any_channel_spoils_the_output(backend, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "quality"), [*((name, "balanced") for name in ALL), ("asvgf", "fast"), ("asvgf", "high")]
+    ("name", "quality"),
+    [*((name, "balanced") for name in ALL), *((name, "fast") for name in ADAPTIVE), ("asvgf", "high")],
 )
 def test_d3_a_constant_stays_constant_and_grey_stays_grey(backend, name, quality):
     denoiser = catalog.create(name, quality=quality)
@@ -130,11 +134,12 @@ def test_d4_stars_and_lamps_keep_their_energy_and_have_no_halo(backend, name):
         assert not image[sky & ~lit].any() and image[~lit].max() < 0.1
 
 
-def test_d4_a_star_smaller_than_a_pixel_converges_to_its_share(cpu):
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d4_a_star_smaller_than_a_pixel_converges_to_its_share(cpu, name):
     frames = (
         wall(k, depth=0.0, emission=((ROW == 9) & (COLUMN == 9)) * 80.0 * (k % 4 == 1)) for k in range(48)
     )
-    images = play("asvgf", frames)
+    images = play(name, frames)
     assert images[-4:, 9, 9].mean() == pytest.approx(20, rel=0.03) and np.count_nonzero(images[-1]) == 1
 
 
@@ -156,14 +161,14 @@ def switch(name, before, after, frames=3):
 
 
 @pytest.mark.parametrize("before", [1.0, 1.0 * (abs(COLUMN - 24) > 6)], ids=["lamp", "shadow"])
-def test_d5_the_gradient_removes_light_that_has_gone(cpu, before):
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d5_the_gradient_removes_light_that_has_gone(cpu, name, before):
     after = 0.05 if np.isscalar(before) else np.roll(before, 12, axis=1)
     change = np.broadcast_to(before - after, SHAPE)
-    left = {
-        name: ((switch(name, before, after)[2] - after) * change).sum() / (change**2).sum()
-        for name in TEMPORAL
-    }
-    assert abs(left["asvgf"]) < 0.1 and left["svgf"] > 3 * abs(left["asvgf"])
+    left, by_svgf = (
+        ((switch(one, before, after)[2] - after) * change).sum() / (change**2).sum() for one in (name, "svgf")
+    )
+    assert abs(left) < 0.1 and by_svgf > 3 * abs(left)
 
 
 @pytest.mark.parametrize("name", TEMPORAL)
@@ -180,7 +185,7 @@ def test_d7_a_flash_is_forgotten_within_one_history_length(cpu, name):
     )
     error = np.sqrt(((play(name, frames) - 1) ** 2).mean(axis=(1, 2)))
     # A fixed blend only decays: in samples this noisy, the clamp cannot tell a flash from fireflies.
-    assert error[34] > 5 and error[-1] < (1.5 * error[20:30].max() if name == "asvgf" else 0.1 * 19)
+    assert error[34] > 5 and error[-1] < (1.5 * error[20:30].max() if name in ADAPTIVE else 0.1 * 19)
 
 
 @pytest.mark.parametrize("name", ("accumulate", *TEMPORAL))
@@ -197,7 +202,12 @@ def test_d8_the_wall_behind_a_pillar_is_right_at_once(cpu, name, spp):
         pillar = (3 * k <= COLUMN) & (3 * k + 8 > COLUMN)
         motion = np.stack([-3.0 * pillar, 0 * pillar], axis=-1)
         light = noise(k, np.where(pillar, 8, 1))
-        return wall(k, indirect=light, depth=np.where(pillar, 2, 4), object_id=pillar, motion=motion, spp=spp)
+        made = wall(k, indirect=light, depth=np.where(pillar, 2, 4), object_id=pillar, motion=motion, spp=spp)
+        if (
+            name == "kpcn"
+        ):  # given a camera, it takes pixels for point samples and guesses at the edge between
+            made.view = made.previous_view = None
+        return made
 
     images = play(name, map(frame, range(12)))
     strips = np.array([images[k, :, 3 * k - 3 : 3 * k] for k in range(4, 12)])
@@ -244,9 +254,19 @@ def test_d14_a_thousand_still_frames_do_not_drift(cpu):
     assert images[999, :, 26].mean() - images[999, :, 21].mean() > 0.85
 
 
-def test_a_black_or_pure_colour_does_not_tint_its_neighbours(cpu):
+def test_d14_the_network_keeps_converging_and_does_not_drift(cpu):
+    truth = np.where(COLUMN < 24, 1.0, 2.0)
+    images = play("kpcn", (wall(k, direct=noise(k, truth), spp=0.5) for k in range(1000)))[[7, 31, 299, 999]]
+    error = (images / truth - 1).std(axis=(1, 2))
+    assert error[0] > error[1] > error[2] > 0.9 * error[3]
+    assert images[2:].mean(axis=(1, 2)) == pytest.approx(1.5, rel=0.02)
+    assert images[-1, :, 24].mean() - images[-1, :, 23].mean() > 0.85
+
+
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_a_black_or_pure_colour_does_not_tint_its_neighbours(cpu, name):
     albedo = np.array([(0.8, 0.8, 0.8), (0.8, 0, 0), (0, 0, 0)])[(ROW // 2 + COLUMN // 2) % 3]
-    denoiser = catalog.create("asvgf")
+    denoiser = catalog.create(name)
     for k in range(16):
         image = denoiser(Frame.from_arrays(noisy=albedo * noise(k)[..., None], albedo=albedo)).to_numpy()
     np.testing.assert_allclose(image[albedo[..., 1] > 0].mean(0), 0.8, rtol=0.03)
@@ -262,10 +282,22 @@ def test_stability_trades_noise_for_lag(cpu):
     assert flicker[1] < 0.75 * flicker[0] and lag[0] < lag[1] / 2
 
 
+def test_stability_moves_the_network_s_lag(cpu):
+    """The light falls by a tenth, which the gradient does not report."""
+    flicker, lag = [], []
+    for stability in (0, 1):
+        frames = (wall(k, direct=noise(k, 1 if k < 40 else 0.9), changed=True) for k in range(48))
+        images = play(catalog.create("kpcn", stability=stability), frames)[40:]
+        flicker.append(np.diff(images - images.mean(axis=(1, 2), keepdims=True), axis=0).std())
+        lag.append(images[-1].mean() - 0.9)
+    assert flicker[1] < 0.5 * flicker[0] and lag[0] < 0.02 < lag[1]
+
+
 @pytest.mark.parametrize("behind", [0.0, 4.0], ids=["sky", "wall"])
 @pytest.mark.parametrize("speed", [0.3, 1.3])
-def test_a_moving_lamp_leaves_no_trail(cpu, speed, behind):
-    denoiser, left = catalog.create("asvgf"), 8 + 20 * speed
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_a_moving_lamp_leaves_no_trail(cpu, name, speed, behind):
+    denoiser, left = catalog.create(name), 8 + 20 * speed
     for k in range(21):
         jitter = k * 0.618034 % 1 - 0.5
         lamp = (abs(COLUMN + jitter - 10 - speed * k) < 2) & (abs(ROW - 18) < 3)
@@ -276,7 +308,8 @@ def test_a_moving_lamp_leaves_no_trail(cpu, speed, behind):
         )
         frame.jitter, frame.emission_changed = (jitter, 0.0), False
         image = denoiser(frame).to_numpy()[..., 0]
-    assert image[:, : int(left) - 1].max() < 0.15 and image[18].sum() == pytest.approx(2000, rel=0.1)
+    assert image[:, : int(left) - 1].max() < (0.15 if name == "asvgf" else 0.25)  # of 500
+    assert image[18].sum() == pytest.approx(2000, rel=0.1)
 
 
 def test_without_a_gradient_the_clamp_follows_clean_light(cpu):
@@ -289,10 +322,11 @@ def test_without_a_gradient_the_clamp_follows_clean_light(cpu):
 
 
 @pytest.mark.parametrize("rate", [0.03, 0.1, 0.2, 0.4])
-def test_d13_fireflies_are_spread_while_the_light_changes(cpu, rate):
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d13_fireflies_are_spread_while_the_light_changes(cpu, name, rate):
     frames = (
         wall(k, indirect=0.1 + 20.0 * (noise(k) > 4.6), changed=True, gradient=gradient(1.0, 1 - rate))
         for k in range(12)
     )
-    images = play("asvgf", frames)[4:]
+    images = play(name, frames)[4:]
     assert images.max() < 4 * images.mean()

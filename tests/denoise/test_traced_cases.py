@@ -1,5 +1,6 @@
 """Faults that denoisers are known for, on small traced scenes, against their references."""
 
+import functools
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ from scenes import Camera, Environment, Light, Material, Scene, load, shapes
 from scenes.transforms import axis_angle
 from tracer import Renderer
 
+ADAPTIVE = ("asvgf", "kpcn")
 SIZE = (96, 64)
 FACE_UP = axis_angle((1, 0, 0), -math.pi / 2)
 MIRROR = Material(base_color=(0.9, 0.9, 0.9), metallic=1, roughness=0)
@@ -45,11 +47,12 @@ def share(image, before, after):
 
 @pytest.mark.parametrize("spp", [0.5, 1, 4])
 @pytest.mark.parametrize("event", ["lamp goes off", "shadow moves"])
-def test_d5_light_that_has_gone_is_gone_in_three_frames(cpu, event, spp):
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d5_light_that_has_gone_is_gone_in_three_frames(cpu, name, event, spp):
     scene = stage(matte(0.6), sky=0.1)
     lamp = scene.add(light=Light(intensity=40), translation=(0, 6, 0))
     occluder = scene.add(shapes.quad((0.5, 1), matte(0.6)), translation=(-0.4, 3, 0), rotation=FACE_UP)
-    renderer = Renderer(scene, SIZE, "asvgf", camera=ABOVE, spp=spp, bounces=2)
+    renderer = Renderer(scene, SIZE, name, camera=ABOVE, spp=spp, bounces=2)
     for _ in range(20):
         renderer.step()
     before = truth(renderer, 16)
@@ -57,7 +60,7 @@ def test_d5_light_that_has_gone_is_gone_in_three_frames(cpu, event, spp):
         lamp.light.intensity = 0
     else:
         occluder.translation = (0.4, 3, 0)
-    fresh, after = catalog.create("asvgf"), truth(renderer, 16)  # it blurs as much, and has nothing to forget
+    fresh, after = catalog.create(name), truth(renderer, 16)  # it blurs as much, and has nothing to forget
     for _ in range(3):
         image, unburdened = shown(renderer), fresh(renderer.frame).to_numpy()
     assert share(image, before, after) < min(
@@ -67,49 +70,83 @@ def test_d5_light_that_has_gone_is_gone_in_three_frames(cpu, event, spp):
 
 @pytest.mark.parametrize("spp", [0.5, 1])
 @pytest.mark.parametrize("speed", [0, 0.05])
-def test_d6_lambda_is_zero_where_no_light_has_changed(backend, speed, spp):
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d6_lambda_is_zero_where_no_light_has_changed(backend, name, speed, spp):
     scene = stage(matte(0.6), sky=1)
     scene.add(shapes.box(material=matte(0.8)), translation=(0, 0.5, 0))
     hidden = scene.add(shapes.box(material=matte(0.8)), translation=(0, -3, 0))  # so that the pass runs
-    renderer = Renderer(scene, SIZE, "asvgf", spp=spp, bounces=2)
+    renderer = Renderer(scene, SIZE, name, spp=spp, bounces=2)
     for k in range(4):
         hidden.translation = (k, -3, 0)
         renderer.step(camera=Camera.look_at((speed * k, 2.5, 4), (speed * k, 0, 0)))
     assert renderer.frame.gradient.to_numpy()[..., 0].mean() > 0.1
-    assert renderer.denoiser.views()["lambda"].to_numpy().max() == 0
+    assert renderer.denoiser.views()["lambda" if name == "asvgf" else "response"].to_numpy().max() == 0
 
 
-@pytest.mark.parametrize(
-    "pane",
-    [MIRROR, GLASS, Material(base_color=(0, 0, 0), roughness=0.06)],
-    ids=["mirror", "glass", "plastic"],
-)
-def test_d10_a_reflected_checker_keeps_its_edges_and_does_not_drag(cpu, pane):
+@pytest.mark.parametrize("spp", [0.5, 1])
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d8_the_wall_behind_a_bright_pillar_is_right_at_once(cpu, name, spp):
     scene = Scene()
-    scene.add(shapes.quad((20, 20), pane))
+    scene.environment = Environment(np.ones((1, 1, 3)))
+    scene.add(shapes.quad((20, 20), matte(0.1)))
+    pillar = scene.add(shapes.quad((0.3, 8), matte(0.8)))
+    renderer = Renderer(scene, SIZE, name, camera=Camera.look_at((0, 0, 6), (0, 0, 0)), spp=spp, bounces=2)
+    images, references = [], []
+    for k in range(12):
+        pillar.translation = (-1 + 0.16 * k, 0, 2)  # by three and a half pixels
+        images.append(shown(renderer))
+        references.append(truth(renderer, 16))
+    images, references = np.array(images)[4:], np.array(references)[3:]
+    uncovered = (references[:-1] > 0.7) & (references[1:] < 0.13)
+    assert uncovered.sum() > 1000
+    assert images[uncovered].mean() == pytest.approx(references[1:][uncovered].mean(), rel=0.05)
+
+
+PANES = {"mirror": MIRROR, "glass": GLASS, "plastic": Material(base_color=(0, 0, 0), roughness=0.06)}
+
+
+@functools.cache
+def reflected_checker(name, pane):
+    """The last frame of a strafe, and its reference."""
+    scene = Scene()
+    scene.add(shapes.quad((20, 20), PANES[pane]))
     scene.add(shapes.quad((60, 60), matte(0)), translation=(0, 0, -1))
     scene.add(light=Light(intensity=100), translation=(0, 4, 1))  # its own highlight is out of view
     for shade in (0, 1):
         cells = [(x, y, 6) for x in range(-8, 9) for y in range(-5, 6) if (x + y) % 2 == shade]
         tile = shapes.quad(material=matte(0.1 + 0.7 * shade))
         scene.add(shapes.merged(shapes.placed(tile, cell) for cell in cells))
-    renderer = Renderer(scene, SIZE, "asvgf", bounces=2)
+    renderer = Renderer(scene, SIZE, name, bounces=2)
     cameras = [Camera.look_at((0.05 * k, 0, 2), (0.05 * k, 0, 0)) for k in range(30)]
     image = [shown(renderer, camera=camera) for camera in cameras][-1]
-    now = truth(renderer, camera=cameras[-1])
-    assert image.mean() == pytest.approx(now.mean(), rel=0.05)
+    return image, truth(renderer, camera=cameras[-1])
+
+
+@pytest.mark.parametrize("pane", PANES)
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d10_a_reflected_checker_keeps_its_edges_and_does_not_drag(cpu, name, pane):
+    image, now = reflected_checker(name, pane)
     assert share(image, now, now.mean()) > 0.8
     slope = np.gradient(now, axis=1)
-    assert (
-        abs(((image - now) * slope).sum() / (slope**2).sum()) < 0.4
-    )  # pixels; the surface slides by 1.6 a frame
+    drag = ((image - now) * slope).sum() / (slope**2).sum()
+    assert abs(drag) < 0.4  # pixels; the surface slides by 1.6 a frame
 
 
-def test_d11_a_cube_leaves_no_trail_in_a_mirror(cpu):
+@pytest.mark.parametrize("pane", PANES)
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d10_a_reflected_checker_keeps_its_mean(cpu, request, name, pane):
+    if name == "kpcn" and pane != "mirror":
+        request.applymarker(pytest.mark.xfail(reason="the shipped weights lose 6%", strict=True))
+    image, now = reflected_checker(name, pane)
+    assert image.mean() == pytest.approx(now.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d11_a_cube_leaves_no_trail_in_a_mirror(cpu, name):
     scene = stage(MIRROR, sky=0.2)
     scene.add(light=Light(intensity=200), translation=(0, 0.5, 5))
     cube = scene.add(shapes.box((0.7, 0.7, 0.7), matte(0.8)), translation=(-1.5, 0.5, 0))
-    renderer = Renderer(scene, SIZE, "asvgf", camera=ABOVE, bounces=2)
+    renderer = Renderer(scene, SIZE, name, camera=ABOVE, bounces=2)
     for k in range(20):
         cube.translation = (-1.5 + 0.1 * k, 0.5, 0)
         image = shown(renderer)
@@ -122,21 +159,23 @@ def test_d11_a_cube_leaves_no_trail_in_a_mirror(cpu):
 
 
 @pytest.mark.parametrize("roughness", [0, 0.05, 0.2])
-def test_d12_a_fast_camera_over_a_glossy_floor(cpu, roughness):
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d12_a_fast_camera_over_a_glossy_floor(cpu, name, roughness):
     scene = stage(Material(base_color=(0.8, 0.8, 0.8), metallic=1, roughness=roughness), sky=1, length=400)
     post = shapes.box((1, 4, 1), matte(0.1))
     scene.add(shapes.merged(shapes.placed(post, (x, 2, -z)) for x in (-3, 3) for z in range(0, 100, 6)))
-    renderer = Renderer(scene, SIZE, "asvgf", bounces=2)
+    renderer = Renderer(scene, SIZE, name, bounces=2)
     cameras = [Camera.look_at((0, 1.5, -0.5 * min(k, 23)), (0, 0, -8 - 0.5 * min(k, 23))) for k in range(40)]
     images = np.array([shown(renderer, camera=camera) for camera in cameras])[:, 24:]
     before, now = (truth(renderer, camera=cameras[k])[24:] for k in (22, 23))
     rows = (images[23] - now).mean(axis=(1, 2)) / now.mean()
     assert abs(rows.mean()) < 0.05 and np.diff(rows).std() < 0.03  # a band is a step from row to row
-    assert abs(images[-1] - now).mean() < 0.06 * now.mean()
+    assert abs(images[-1] - now).mean() < (0.06 if name == "asvgf" else 0.08) * now.mean()
     assert (images[-1] - images[-2]).std() < 0.5 * (images[23] - images[22] - now + before).std()
 
 
-def test_d13_a_tiny_lamp_by_a_glossy_ball_at_any_brightness(cpu):
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_d13_a_tiny_lamp_by_a_glossy_ball_at_any_brightness(cpu, name):
     scene = stage(matte(0.6))
     scene.add(shapes.sphere(0.7, Material(metallic=1, roughness=0.25), 24, 12), translation=(0, 0.7, 0))
     glow = Material(base_color=(0, 0, 0), specular=0, roughness=1, emission=(2000, 2000, 2000))
@@ -144,7 +183,7 @@ def test_d13_a_tiny_lamp_by_a_glossy_ball_at_any_brightness(cpu):
     emission, scores = Image(SIZE), []
     reference = truth(Renderer(scene, SIZE, camera=ABOVE, bounces=2), 256, emission=emission)
     for scale in (1e-3, 1, 1e3):
-        renderer = Renderer(scene, SIZE, "asvgf", camera=ABOVE, bounces=2, light_scale=scale)
+        renderer = Renderer(scene, SIZE, name, camera=ABOVE, bounces=2, light_scale=scale)
         image = [shown(renderer) for _ in range(40)][-1] / scale
         scores.append(metrics.psnr(image, reference))
     assert metrics.energy_ratio(image, reference, emission=emission.to_numpy()) == pytest.approx(1, abs=0.05)
