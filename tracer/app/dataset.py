@@ -120,7 +120,7 @@ def _on_cluster(order: Order, numbers: list[int], folder: Path, address: str) ->
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise UsageError("--cluster needs Dask. Install it with: pip install 'hushlight[cluster]'") from None
+        raise UsageError('--cluster needs Dask. Run: pip install "dask[distributed]"') from None
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -33,9 +33,7 @@ def run(
         from denoise.kpcn.training import plot
         from denoise.kpcn.training.run import Run
     except ModuleNotFoundError as error:
-        raise UsageError(
-            f"Training needs {error.name}. Install it with: pip install 'hushlight[train]'"
-        ) from None
+        raise UsageError(f"Training needs {error.name}. Run: pip install torch matplotlib") from None
     staging.start_device(options)
     staging.announce()
     training = Run(data, beginning, options[TrainingSettings], checkpoint if resume else None)

@@ -67,7 +67,7 @@ def test_an_interrupted_run_is_resumed_and_its_weights_are_timed(hushlight, clip
         ("set -o a.safetensors --resume", "a.checkpoint"),
         ("set -o a.safetensors --weights set/manifest.json", "safetensors file"),
         ("set -o a.safetensors --steps 0", "steps"),
-        ("set -o a.safetensors", "hushlight[train]"),
+        ("set -o a.safetensors", "pip install torch matplotlib"),
     ],
 )
 def test_mistakes_are_named(hushlight, clips, monkeypatch, arguments, named):
