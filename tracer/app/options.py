@@ -3,7 +3,7 @@
 import argparse
 import difflib
 import math
-import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
@@ -14,7 +14,7 @@ from denoise.catalog import DenoiserSettings
 from denoise.errors import UsageError
 from denoise.kpcn.training.settings import TrainingSettings
 from denoise.settings import Description, Settings
-from tracer.app import settings
+from tracer.app import files, settings
 from tracer.display_settings import DisplaySettings
 from tracer.settings import TraceSettings
 
@@ -40,6 +40,7 @@ GROUPS: dict[type[Settings], str] = {
 
 FIELDS = {declared.name: declared for group in GROUPS for declared in fields(group)}
 LARGEST_TOML = 16 << 20  # bytes: room for the camera keys of the longest recording in the viewer
+_BACKSLASHES = " Write a path with / in place of each backslash."
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -119,17 +120,23 @@ def from_file(path: Path) -> dict[str, Any]:
             value = _parsed(name, str(value), path)
         if type(value) != expected:  # noqa: E721 (a bool is an int)
             raise UsageError(f"{path}: {key} cannot be {value!r}. Give {_KINDS[expected]}.")
+        if names_a_path(name, value) and re.search(r"[\b\t\n\f\r]", value):
+            raise UsageError(f"{path}: {key} cannot be {value!r}.{_BACKSLASHES}")
         if name == "denoiser" and ".py:" in value:
             raise UsageError(f"{path}: a settings file may not run code. Give --denoiser {value} yourself.")
-        is_path = name in ("scene", "env", "camera", "weights") and Path(value).suffix
-        if is_path and os.path.isfile(path.parent / value):  # noqa: PTH113
-            value = str(path.parent / value)
-        values[name] = value
+        values[name] = str(path.parent / files.path_of(value)) if names_a_path(name, value) else value
     try:
         Options(values)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     return values
+
+
+def names_a_path(name: str, value: Any) -> bool:
+    """Whether a setting's value is a file or a folder, and not a name such as `sky` or `Camera.001`."""
+    if name in ("scene", "env"):
+        return Path(value).suffix[1:].isalpha()  # a colour such as 1,1,0.5 ends in digits
+    return name in ("weights", "cache") or (name == "camera" and value.lower().endswith(".toml"))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -140,7 +147,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}.") from None
+        escape = re.match(r"Unescaped|Invalid hex|Escaped character", str(error))
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}.{_BACKSLASHES * bool(escape)}") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

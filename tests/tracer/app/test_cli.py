@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+import tomli_w
 
 import scenes
 from denoise import catalog, exr
@@ -103,9 +104,25 @@ def test_flags_override_the_settings_file_which_overrides_the_command(tmp_path):
     assert rest["scene"] == str(tmp_path / "room.obj")
 
 
+def test_paths_count_from_the_settings_file_and_names_stay_names(tmp_path):
+    config = tmp_path / "settings.toml"
+    paths = {"scene": "a.GLB", "env": "b.hdr", "camera": "c.toml", "weights": "d", "cache": "e"}
+    names = {"scene": "random:3", "env": "1,1,0.5", "camera": "Camera.001", "animation": "walk.left"}
+    for given, expected in (
+        (paths, {name: str(tmp_path / path) for name, path in paths.items()}),
+        (names, names),
+        ({"env": "~/b.hdr"}, {"env": str(Path.home() / "b.hdr")}),
+    ):
+        config.write_text(tomli_w.dumps(given))
+        assert options.from_file(config) == expected
+
+
 @pytest.mark.parametrize(
     ("line", "named"),
     [
+        (r'scene = "C:\Users\me\a.glb"', "backslash"),
+        (r'scene = "models\chair.glb"', "backslash"),
+        (r'scene = "models\table.glb"', "backslash"),
         ("bounce = 2", "bounces"),
         ("overwrite = true", "no setting"),
         ("bounces = true", "whole number"),

@@ -2,13 +2,13 @@
 
 from contextlib import ExitStack
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from tracer.app import cameras, encoding, files
 from tracer.app.encoding import Rgba
+from tracer.app.options import names_a_path
 from tracer.app.settings import ClipSettings, DeviceSettings, ViewerSettings
 from tracer.app.viewer.session import Session, is_own
 
@@ -74,9 +74,9 @@ class Capture:
         values |= {
             name: value for name, value in asked.items() if value is not None and name not in _NOT_REPLAYED
         }
-        for name in ("scene", "env", "weights"):
-            if Path(values.get(name, "")).suffix and Path(values[name]).is_file():
-                values[name] = str(Path(values[name]).absolute())
+        for name, value in values.items():
+            if names_a_path(name, value):
+                values[name] = str(files.path_of(value).absolute())
         if is_own(values.get("denoiser", "")):  # a settings file may not run code
             del values["denoiser"]
         values["size"] = "{}x{}".format(*self._window_size)
