@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 import scenes
 from denoise import catalog, device
 from denoise.denoiser import Denoiser
@@ -21,7 +19,8 @@ from tracer.display import Display, DisplaySettings, nearly_black
 from tracer.renderer import Renderer
 from tracer.settings import TraceSettings
 
-GROUND_SIDE = 60  # in diagonals of the scene: far enough that its edge reads as the horizon
+GROUND_RADIUS = 40  # in diagonals of the scene: far enough that its edge reads as the horizon
+GROUND_SEGMENTS = 24  # round enough that the horizon of a turntable stays within a pixel at 1080p
 
 
 @dataclass(frozen=True)
@@ -156,10 +155,5 @@ def _add_ground(scene: scenes.Scene) -> None:
     grey = scenes.Material("ground", base_color=(0.35, 0.35, 0.35), roughness=0.8, specular=0)
     center = (low + high) / 2
     center[1] = low[1] - 1e-4 * diagonal  # clear of a flat underside, and too close for the gap to show
-    floor = scenes.shapes.quad(np.full(2, GROUND_SIDE * diagonal), grey)
-    scene.add(
-        floor,
-        translation=center,
-        rotation=scenes.transforms.axis_angle((1, 0, 0), -math.pi / 2),
-        name="ground",
-    )
+    floor = scenes.shapes.lathe([(GROUND_RADIUS * diagonal, 0), (0, 0)], grey, GROUND_SEGMENTS)
+    scene.add(floor, translation=center, name="ground")

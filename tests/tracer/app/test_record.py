@@ -16,6 +16,7 @@ import scenes
 from denoise import exr
 from denoise.errors import UsageError
 from tracer.app import cameras, encoding, files, staging
+from tracer.app.options import Options
 
 pytestmark = pytest.mark.whole_frames
 
@@ -198,6 +199,13 @@ def test_a_ground_lies_under_the_scene_and_is_not_framed(hushlight, flags):
     without, grounded = (exr.read(name).passes for name in ("without.exr", "with.exr"))
     assert np.array_equal(grounded["object_id"] == 0, without["object_id"] == 0)
     assert (without["object_id"][-1, 0], *grounded["normal"][-1, 0]) == pytest.approx((-1, 0, 1, 0), abs=1e-4)
+
+
+def test_the_ground_is_round_so_that_a_turntable_s_horizon_stands_still():
+    (floor,) = staging.open_shot("cornell", Options({"ground": True})).scene.nodes[-1].meshes
+    a, b, c = np.moveaxis(floor.positions[floor.triangles], 1, 0)
+    area, radius = np.cross(b - a, c - a)[:, 1].sum() / 2, np.linalg.norm(floor.positions, axis=1).max()
+    assert area == pytest.approx(np.pi * radius**2, rel=0.02)
 
 
 def test_a_camera_path_passes_through_its_keys_and_holds(tmp_path):
