@@ -65,7 +65,8 @@ def verdict(rows: list[dict[str, Any]], budget: float | None) -> list[str]:
         fastest = min(rows, key=lambda row: row["frame_ms"])
         return [
             f"Nothing fits {budget:g} ms; {fastest['denoiser']} takes {fastest['frame_ms']:.1f}. "
-            "Try a smaller --size, or variants with spp=0.5 or quality=fast."
+            "Try a smaller --size, or variants with spp=0.5 or quality=fast.",
+            *verdict([{**row, "fits_budget": None} for row in rows], None),
         ]
     within, sentences = "" if budget is None else f" within {budget:g} ms", []
     for title, name in (("Closest", "psnr"), ("Steadiest", "temporal_psnr")):
