@@ -95,7 +95,11 @@ COMMANDS = {
         "Denoise frames from disk, ours or another renderer's.",
         (*_DENOISING, DisplaySettings, settings.DeviceSettings),
         {
-            "source": {"metavar": "FRAMES", "help": "A still, or a sequence such as in/frame_####.exr."},
+            "source": {
+                "nargs": "+",  # so that what a shell makes of a wildcard gets advice
+                "metavar": "FRAMES",
+                "help": "A still, or a sequence such as in/frame_####.exr.",
+            },
             **_output("dir/frame_####.exr, dir/frame_####.png, clip.mp4, or a folder for EXR."),
             "--frames": {
                 "dest": "numbers",

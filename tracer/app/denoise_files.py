@@ -20,11 +20,13 @@ from tracer.app.settings import frame_range
 from tracer.display import Display, DisplaySettings
 
 READ_AHEAD = 3  # frames
+_FRAME_NUMBER = re.compile(r"[0-9]+$")
+_WILDCARD = re.compile(r"(?:[*?@]|%[0-9]*d|\$F[0-9]?)+")  # of shells, Nuke, FFmpeg and Houdini
 
 
 def run(
     options: Options,
-    source: str,
+    source: list[str],
     output_name: str,
     overwrite: bool,
     numbers: str | None,
@@ -34,7 +36,7 @@ def run(
     normal: str | None,
     assume_still: bool,
 ) -> None:
-    inputs = _inputs(files.Pattern(files.path_of(source)), numbers)
+    inputs = _inputs(_source(source), numbers)
     guides = {
         name: files.Pattern(files.path_of(text))
         for name, text in (("albedo", albedo), ("normal", normal))
@@ -85,19 +87,30 @@ def run(
                     display(image, Image.from_numpy(np.dstack([alpha] * 3)) if kept else None).to_numpy(),
                 )
             advance(done + 1)
-    print(console.plain(f"Wrote {console.counted(len(inputs), 'frame')} to {pattern.path}."))
+    print(console.plain(output.summary(pattern, len(inputs), [denoiser], display)))
+
+
+def _source(names: list[str]) -> files.Pattern:
+    """A sequence that is named in another program's way is refused, with its name in ours."""
+    path = files.path_of(names[0])
+    if path.is_dir():
+        found = min(path.glob("*[0-9].*"), default=path / "frame_0000.exr")
+        raise UsageError(f'{path} is a folder. Name its frames, as in "{_marked(found)}".')
+    if len(names) > 1 or (not path.exists() and _WILDCARD.search(path.name)):
+        found = min(path.parent.glob(_WILDCARD.sub("*", path.name)), default=path.with_name("frame_0000.exr"))
+        raise UsageError(f'Name a sequence with one # for each digit, as in "{_marked(found)}".')
+    return files.Pattern(path)
+
+
+def _marked(frame: Path) -> Path:
+    return frame.with_stem(_FRAME_NUMBER.sub(lambda digits: "#" * len(digits[0]), frame.stem))
 
 
 def _inputs(pattern: files.Pattern, numbers: str | None) -> dict[int, Path]:
     """Each frame's file, by its number."""
     if not pattern.numbered or pattern.path.is_file():
-        if pattern.path.is_dir():
-            first = min((path.name for path in pattern.path.glob("*[0-9].*")), default="frame_0000.exr")
-            example = re.sub(r"[0-9]+(?=\.[^.]*$)", lambda digits: "#" * len(digits[0]), first)
-            raise UsageError(
-                f'{pattern.path} is a folder. Name its frames, as in "{pattern.path / example}".'
-            )
-        return {0: pattern.path}
+        digits = _FRAME_NUMBER.search(pattern.path.stem)
+        return {int(digits[0]) if digits else 0: pattern.path}
     present = pattern.existing()
     if not present:
         raise UsageError(f"No file matches {pattern.path}. Give one # for each digit of the frame number.")

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from denoise import exr, hardware
-from tracer.app import encoding, files
+from denoise.denoiser import Denoiser
+from tracer.app import console, encoding, files
+from tracer.display import Display
 
 FORMATS = ("png", "exr", "mp4")
 MOST_QUEUED_BYTES = 2 << 30  # with passes, a 4K frame alone is 1.3 GB
@@ -38,3 +40,10 @@ def frames_to(
     working_bytes = size[0] * size[1] * (400 if passes else 32)  # a picture and the encoder's copies of it
     with encoding.background(max(1, min(hardware.cores(), MOST_QUEUED_BYTES // working_bytes))) as submit:
         yield lambda number, parts: submit(lambda: write(pattern[number], compose(parts)))
+
+
+def summary(pattern: files.Pattern, count: int, denoisers: list[Denoiser], display: Display) -> str:
+    """Names what was chosen automatically, so that another range of frames can be made to match."""
+    exposure = "" if pattern.format == "exr" else f" at an exposure of {display.exposure:+.2f} stops"
+    names = ", ".join(one.name for one in denoisers)
+    return f"Wrote {console.counted(count, 'frame')} to {pattern.path} with {names}{exposure}."

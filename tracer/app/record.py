@@ -99,9 +99,7 @@ def run(
                     console.say(hint)
                 written += 1
             advance(done)
-    exposure = "" if pattern.format == "exr" else f" at an exposure of {display.exposure:+.2f} stops"
-    count, names = console.counted(len(wanted), "frame"), ", ".join(one.name for one in made)
-    print(console.plain(f"Wrote {count} to {pattern.path} with {names}{exposure}."))
+    print(console.plain(output.summary(pattern, len(wanted), made, display)))
 
 
 def _panels(
