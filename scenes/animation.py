@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scenes import checks, limits
 from scenes.checks import Doubles
@@ -157,20 +158,20 @@ class Curves:
     def _enter(self, reached: float) -> None:
         """Prepares each track's piece of curve at this time. Frames mostly stay between the same keys."""
         beyond = self._ordered.searchsorted(self._numbers + 1j * reached, side="right")
-        key, following = np.maximum(beyond - 1, self._first), np.minimum(beyond, self._last)
+        key = np.maximum(beyond - 1, self._first)
+        following = np.minimum(beyond, self._last)
         began, ends = self._times[key], self._times[following]
         self._valid = (
             began.max(initial=-np.inf, where=beyond > self._first),
             ends.min(initial=np.inf, where=beyond <= self._last),
         )
-        start, end = (
-            self._values.take(self._first_value + (index - self._first)[self._timeline], axis=0)
-            for index in (key, following)
-        )
-        self._began, span = began[self._timeline, None], (ends - began)[self._timeline, None]
+        start, end = self._values_at(key), self._values_at(following)
+        self._began = began[self._timeline, None]
+        span = (ends - began)[self._timeline, None]
         self._rates = (span > 0) / np.maximum(span, SHORTEST_SPAN)
         if self._interpolation == "cubic":
-            rise, leaving, arriving = end[:, 1] - start[:, 1], span * start[:, 2], span * end[:, 0]
+            rise = end[:, 1] - start[:, 1]
+            leaving, arriving = span * start[:, 2], span * end[:, 0]
             self._terms = [
                 start[:, 1],
                 leaving,
@@ -184,6 +185,11 @@ class Curves:
             self._terms = [start, normalized(onward)]
         else:
             self._terms = [start, end - start]
+
+    def _values_at(self, keys: NDArray[np.intp]) -> Doubles:
+        """Each track's value at the key of its timeline. `keys` has a place in `_times` for each timeline."""
+        rows = self._first_value + (keys - self._first)[self._timeline]
+        return np.asarray(self._values.take(rows, axis=0))
 
 
 def _reached(time: float) -> float:

@@ -27,7 +27,8 @@ class Editable:
     revision: int = 0
 
     def __setattr__(self, name: str, value: Any) -> None:
-        fields, state = self.__dataclass_fields__, vars(self)
+        fields = self.__dataclass_fields__
+        state = vars(self)
         if name not in fields:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}{suggestion(name, [*fields])}")
         value = fields[name].metadata["check"](name, value)

@@ -23,7 +23,8 @@ def frame(boxes: Doubles, aspect: float) -> Camera:
         return Camera.look_at(TOWARD_CAMERA, (0, 0, 0), fov_y=FOV_Y, name="automatic")
     world_from_camera = look_at(TOWARD_CAMERA, (0, 0, 0))
     axes = world_from_camera[:3, :3]
-    centers, reaches = boxes.mean(axis=1), (boxes[:, 1] - boxes[:, 0]) / 2
+    centers = boxes.mean(axis=1)
+    reaches = (boxes[:, 1] - boxes[:, 0]) / 2
 
     def support(direction: Doubles) -> float:
         """How far the boxes reach along a direction given in camera axes."""

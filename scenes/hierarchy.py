@@ -40,7 +40,8 @@ class Hierarchy:
 
     def extend(self, parent: int, matrices: Doubles, parts: Doubles | None = None) -> range:
         """Add children of `parent` (or of `ROOT`) with these (n, 4, 4) matrices, and return their indices."""
-        start, stop = self.count, self.count + len(matrices)
+        start = self.count
+        stop = self.count + len(matrices)
         if stop > len(self.parents):
             capacity = max(stop, 2 * start)
             self.parents, self._depths = _grown(self.parents, capacity), _grown(self._depths, capacity)
@@ -49,7 +50,8 @@ class Hierarchy:
         self._depths[start:stop] = 0 if parent == ROOT else self._depths[parent] + 1
         self.matrices[start:stop] = matrices
         self._parts[start:stop] = np.nan if parts is None else parts
-        self.count, self._levels = stop, None
+        self.count = stop
+        self._levels = None
         self.edits += 1
         return range(start, stop)
 
@@ -64,7 +66,8 @@ class Hierarchy:
         parts = self.parts(np.array([node]))[0]
         if not np.array_equal(parts[PARTS[part]], value):
             parts[PARTS[part]] = value
-            self._parts[node], self.matrices[node] = parts, matrices_from(parts)
+            self._parts[node] = parts
+            self.matrices[node] = matrices_from(parts)
             self.edits += 1
 
     def set_matrices(self, nodes: Nodes, matrices: Doubles) -> None:

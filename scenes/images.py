@@ -46,7 +46,8 @@ def _own_size_limits() -> Iterator[None]:
     """Pillow refuses images well below `limits.IMAGE_SIDE` squared, and only a global can change that."""
     import PIL.Image
 
-    previous, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, None
+    previous = PIL.Image.MAX_IMAGE_PIXELS
+    PIL.Image.MAX_IMAGE_PIXELS = None
     try:
         yield
     finally:

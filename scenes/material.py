@@ -60,6 +60,7 @@ class Texture:
             "uv_set": choice("uv_set", self.uv_set, (0, 1)),
             "transform": checks.finite("a texture's transform", self.transform, (2, 3), np.float32),
             "wrap": tuple(choice("wrap", mode, get_args(Wrap)) for mode in self.wrap),
+            "nearest": choice("nearest", self.nearest, (False, True)),
         }
         checks.settle(self, values)
 

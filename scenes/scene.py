@@ -197,7 +197,8 @@ class Scene:
 
     def _prepared(self) -> NodePlayback:
         """The playback for the present nodes and animation."""
-        animation, playback = self.animation or STILL, self._playback
+        animation = self.animation or STILL
+        playback = self._playback
         if playback is None or playback.animation is not animation:
             for node in self.nodes:
                 if node.skin:  # Checked this late because joints may be added after their mesh.

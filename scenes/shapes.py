@@ -104,7 +104,8 @@ def tube(
     across = [look_at(along[0], (0, 0, 0))[:3, 0]]
     for direction in along[1:]:
         across.append(normalized(across[-1] - direction * (across[-1] @ direction)))
-    first, second = np.array(across), np.cross(across, along)
+    first = np.array(across)
+    second = np.cross(across, along)
     twist = np.arctan2(first[0] @ second[-1], first[0] @ first[-1]) if closed else 0
     angle = np.linspace(0, 2 * np.pi, sides + 1) + np.linspace(0, twist, len(points))[:, None]
     outward = np.cos(angle)[..., None] * first[:, None] + np.sin(angle)[..., None] * second[:, None]
@@ -126,13 +127,18 @@ def surface(
     grid = checks.finite("points", points, (None, None, 3), np.float32)
     rows, columns, _ = grid.shape
     positions = grid.reshape(-1, 3)
-    top_left = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
-    triangles = (top_left + np.array([0, columns, columns + 1, 0, columns + 1, 1])).reshape(-1, 3)
+    triangles = grid_triangles(rows, columns)
     corners = positions[triangles]
     triangles = triangles[(corners != np.roll(corners, 1, axis=1)).any(axis=2).all(axis=1)]
     uv = np.stack(np.meshgrid(np.linspace(0, 1, columns), np.linspace(0, 1, rows)), axis=-1).reshape(-1, 2)
     smooth = smooth_normals(positions, triangles) if normals is None else np.reshape(normals, (-1, 3))
     return Mesh(positions, triangles, material or Material(), smooth, uv0=uv.astype(np.float32), name=name)
+
+
+def grid_triangles(rows: int, columns: int) -> NDArray[Any]:
+    """(T, 3): two for each cell of a grid whose points are numbered row by row."""
+    top_left = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
+    return np.asarray(top_left + np.array([0, columns, columns + 1, 0, columns + 1, 1])).reshape(-1, 3)
 
 
 def transformed(mesh: Mesh, matrix: ArrayLike) -> Mesh:
@@ -143,15 +149,15 @@ def transformed(mesh: Mesh, matrix: ArrayLike) -> Mesh:
     linear = affine[:3, :3]
     cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]])
     sign = -1 if np.linalg.det(linear) < 0 else 1
-    tangents = mesh.tangents
+    tangents: NDArray[Any] | None = mesh.tangents
+    if tangents is not None:
+        tangents = np.hstack([tangents[:, :3] @ linear.T, sign * tangents[:, 3:]])
     return replace(
         mesh,
         positions=transform_points(affine, mesh.positions),
         triangles=mesh.triangles[:, ::sign],
         normals=None if mesh.normals is None else mesh.normals @ (sign * cofactors.T),
-        tangents=None
-        if tangents is None
-        else np.hstack([tangents[:, :3] @ linear.T, sign * tangents[:, 3:]]),
+        tangents=tangents,
     )
 
 

@@ -45,7 +45,8 @@ def _rotation_from_products() -> Doubles:
 
     R = (w^2 - v.v) I + 2 v v^T + 2 w [v]x, for a unit quaternion q = (v, w).
     """
-    table, identity = np.zeros((4, 4, 3, 3)), np.eye(3)
+    table = np.zeros((4, 4, 3, 3))
+    identity = np.eye(3)
     table[3, 3] = identity
     for i in range(3):
         table[i, i] -= identity

@@ -6,21 +6,19 @@ import numpy as np
 
 from scenes import shapes
 from scenes.animation import Animation, Track
+from scenes.builtin.parts import DOWNWARD, UP, lamp, matte
 from scenes.camera import Camera
-from scenes.material import Material
 from scenes.scene import Scene
 from scenes.transforms import axis_angle, look_at
 
-UP = (0, 1, 0)
 LOOP_SECONDS = 8
 
 
 def cornell() -> Scene:
     """The classic Lambert box, in which the ceiling light and the short block drift gently."""
-    white = Material("white", base_color=(0.725, 0.71, 0.68), specular=0, roughness=1)
-    red = Material("red", base_color=(0.63, 0.065, 0.05), specular=0, roughness=1)
-    green = Material("green", base_color=(0.14, 0.45, 0.091), specular=0, roughness=1)
-    lamp = Material("lamp", (0, 0, 0), specular=0, roughness=1, emission=(17, 12, 4), double_sided=False)
+    white = matte((0.725, 0.71, 0.68), name="white")
+    red = matte((0.63, 0.065, 0.05), name="red")
+    green = matte((0.14, 0.45, 0.091), name="green")
 
     scene = Scene("cornell")
     for name, center, material in (
@@ -37,10 +35,8 @@ def cornell() -> Scene:
     block = scene.add(
         short_block, translation=(0.33, 0.3, 0.37), rotation=axis_angle(UP, -0.29), name="short block"
     )
-    downward = axis_angle((1, 0, 0), math.pi / 2)
-    light = scene.add(
-        shapes.quad((0.47, 0.38), lamp), translation=(0, 1.99, 0), rotation=downward, name="light"
-    )
+    panel = shapes.quad((0.47, 0.38), lamp((17, 12, 4)))
+    light = scene.add(panel, translation=(0, 1.99, 0), rotation=DOWNWARD, name="light")
     scene.add(camera=Camera.look_at((0, 1, 3.9), (0, 1, 0), fov_y=math.radians(38), name="front"))
 
     times = np.linspace(0, LOOP_SECONDS, 241)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scenes import shapes
 from scenes.animation import Animation, Track
 from scenes.builtin.gallery import patterns
-from scenes.builtin.gallery.parts import block
+from scenes.builtin.parts import DOWNWARD, UP, UPWARD, block, lamp
 from scenes.camera import Camera
 from scenes.checks import Color, Doubles
 from scenes.environment import sky
@@ -21,7 +21,6 @@ from scenes.transforms import axis_angle
 RADIUS, HALF_WIDTH = 90.0, 6.0  # of the road, in metres
 SPEED = 30.0  # metres a second
 SEED = 11
-UP = (0, 1, 0)
 NEON = ((14, 1, 6), (1, 9, 14), (14, 6, 0.6))
 
 
@@ -37,7 +36,8 @@ def night_race() -> Scene:
 
     # Everything is built at the point (RADIUS, 0, 0), where the road runs toward -Z, and turned into place.
     lap = np.linspace(0, 1, 241)
-    times, tracks = lap * math.tau * RADIUS / SPEED, []
+    times = lap * math.tau * RADIUS / SPEED
+    tracks = []
     for ahead, lane, paint in ((0, 1, (0.6, 0.03, 0.02)), (16, -1, (0.05, 0.2, 0.6))):
         hub = scene.add(name="hub")
         car = scene.add(_car(paint), parent=hub, name="car")
@@ -53,10 +53,6 @@ def night_race() -> Scene:
             scene.add(camera=chase, parent=hub)
     scene.animations.append(Animation("lap", tracks))
     return scene
-
-
-def _lamp(emission: Color) -> Material:
-    return Material("lamp", (0, 0, 0), specular=0, roughness=1, emission=emission)
 
 
 def _around(mesh: Mesh, count: int, phase: float = 0) -> Mesh:
@@ -76,9 +72,7 @@ def _track(scene: Scene, random: Generator) -> None:
         roughness=1,
         metallic_roughness_texture=Texture(puddles, transform=repeats),
     )
-    scene.add(
-        shapes.quad((4 * RADIUS,) * 2, asphalt), rotation=axis_angle((1, 0, 0), -math.pi / 2), name="road"
-    )
+    scene.add(shapes.quad((4 * RADIUS,) * 2, asphalt), rotation=UPWARD, name="road")
 
     white, red = (
         Material("paint", color, roughness=0.3) for color in ((0.75, 0.75, 0.72), (0.6, 0.04, 0.03))
@@ -101,12 +95,7 @@ def _track(scene: Scene, random: Generator) -> None:
         block((outer - 3, 7, -0.15), (outer + 0.16, 7.1, 0.15), steel),
     ]
     scene.add(_around(shapes.merged(post), 30), name="lamp posts")
-    head = shapes.placed(
-        shapes.quad((0.9, 0.3), _lamp((700, 480, 240))),
-        (outer - 2.5, 6.99, 0),
-        axis_angle((1, 0, 0), math.pi / 2),
-    )
-    head.material.double_sided = False
+    head = shapes.placed(shapes.quad((0.9, 0.3), lamp((700, 480, 240))), (outer - 2.5, 6.99, 0), DOWNWARD)
     scene.add(_around(head, 30), name="street lamps")
     frame = [
         (inner, 0, 0),
@@ -117,9 +106,8 @@ def _track(scene: Scene, random: Generator) -> None:
         (outer, 0, 0),
     ]
     for k, color in enumerate(NEON):
-        scene.add(
-            _around(shapes.tube(frame, 0.09, _lamp(color), 4), 5, (k + 0.85) / len(NEON)), name="neon gate"
-        )
+        gate = shapes.tube(frame, 0.09, lamp(color, double_sided=True), 4)
+        scene.add(_around(gate, 5, (k + 0.85) / len(NEON)), name="neon gate")
 
 
 def _city(scene: Scene, random: Generator) -> None:
@@ -142,19 +130,18 @@ def _city(scene: Scene, random: Generator) -> None:
 
 
 def _car(color: Color) -> list[Mesh]:
-    paint, dark = (
-        Material("car paint", color, roughness=0.2),
-        Material("trim", (0.02, 0.02, 0.02), roughness=0.15),
-    )
+    paint = Material("car paint", color, roughness=0.2)
+    dark = Material("trim", (0.02, 0.02, 0.02), roughness=0.15)
     body = [
         shapes.placed(shapes.sphere(1, paint, 24, 12), (0, 0.52, -0.3), scale=(0.92, 0.36, 2.1)),
         block((-0.88, 0.28, -1.3), (0.88, 0.72, 1.9), paint),
         block((-0.9, 1.0, 1.55), (0.9, 1.04, 1.95), paint),
     ]
     trim = [shapes.placed(shapes.sphere(1, dark, 24, 12), (0, 0.75, 0.1), scale=(0.66, 0.42, 1.25))]
-    wheel, on_its_side = shapes.cylinder(0.34, 0.3, dark, 20), axis_angle((0, 0, 1), math.pi / 2)
+    wheel = shapes.cylinder(0.34, 0.3, dark, 20)
+    on_its_side = axis_angle((0, 0, 1), math.pi / 2)
     trim += [shapes.placed(wheel, (x, 0.34, z), on_its_side) for x in (-0.82, 0.82) for z in (-1.3, 1.3)]
     trim += [block((x - 0.02, 0.72, 1.65), (x + 0.02, 1.0, 1.85), dark) for x in (-0.55, 0.55)]
-    tail = _lamp((25, 0.5, 0.3))
+    tail = lamp((25, 0.5, 0.3), double_sided=True)
     lamps = [block((x - 0.26, 0.56, 1.9), (x + 0.26, 0.63, 1.92), tail) for x in (-0.55, 0.55)]
     return [shapes.merged(parts) for parts in (body, trim, lamps)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from scenes import checks
 from scenes.animation import Animation, Track
@@ -29,18 +30,25 @@ class _Style:
     paces: Mapping[str, float] = field(default_factory=dict)  # weights that replace those of `shots.PACES`
 
 
+class _Layout(NamedTuple):
+    build: Callable[[Site], None]
+    style: _Style
+    share: float  # of the scenes
+    by_day: float  # the chance that daylight is its main light
+
+
 _FURNISHED = _Style()
 _PLAIN = _Style(PlainPalette, plain_lighting.illuminate, plain_lighting.animate, 0.5, {"still": 62})
 _NIGHT = _Style(illuminate=night.illuminate, paces={"driving": 100})
-# Each layout's builder and style, its share of the scenes, and the chance that daylight is its main light.
+
 _LAYOUTS = {
-    "room": (interiors.room, _FURNISHED, 32, 0.5),
-    "stairs": (interiors.stair_hall, _FURNISHED, 11, 0.25),
-    "courtyard": (exteriors.courtyard, _FURNISHED, 19, 0.75),
-    "street": (exteriors.street, _FURNISHED, 9, 0.6),
-    "plain": (plain.room, _PLAIN, 15, 0.12),
-    "studio": (plain.studio, _PLAIN, 7, 0.55),
-    "night": (night.street, _NIGHT, 7, 0),
+    "room": _Layout(interiors.room, _FURNISHED, 32, 0.5),
+    "stairs": _Layout(interiors.stair_hall, _FURNISHED, 11, 0.25),
+    "courtyard": _Layout(exteriors.courtyard, _FURNISHED, 19, 0.75),
+    "street": _Layout(exteriors.street, _FURNISHED, 9, 0.6),
+    "plain": _Layout(plain.room, _PLAIN, 15, 0.12),
+    "studio": _Layout(plain.studio, _PLAIN, 7, 0.55),
+    "night": _Layout(night.street, _NIGHT, 7, 0),
 }
 
 
@@ -52,18 +60,18 @@ def generate(seed: int, *, layout: str | None = None, moving: bool | None = None
     """
     if not hasattr(seed, "__index__") or not 0 <= seed <= LARGEST_SEED:
         raise SceneError(f"a seed must be a whole number from 0 to {LARGEST_SEED}, not {seed!r:.60}")
-    dice, scene = Dice(seed), Scene(f"{PREFIX}{seed}")
-    drawn = dice.weighted({name: row[2] for name, row in _LAYOUTS.items()})
-    lay_out, style, _, by_day = _LAYOUTS[
-        checks.choice("layout", drawn if layout is None else layout, [*_LAYOUTS])
-    ]
+    dice = Dice(seed)
+    scene = Scene(f"{PREFIX}{seed}")
+    drawn = dice.weighted({name: row.share for name, row in _LAYOUTS.items()})
+    chosen = _LAYOUTS[checks.choice("layout", drawn if layout is None else layout, [*_LAYOUTS])]
+    style = chosen.style
     moves = dice.chance(style.moving)
-    site = Site(dice, style.palette(Dice(seed, 1)), dice.chance(by_day))
-    lay_out(site)
+    site = Site(dice, style.palette(Dice(seed, 1)), dice.chance(chosen.by_day))
+    chosen.build(site)
     lights = style.illuminate(site, scene)
     site.build(scene)
     view, tracks, cuts = shots.film(site, scene, {**shots.PACES, **style.paces})
-    if moves if moving is None else moving:
+    if moving or (moving is None and moves):
         tracks += style.animate(site, scene, view, lights)
     scene.animations.append(Animation("action", tracks, cuts))
     return scene

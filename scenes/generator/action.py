@@ -8,7 +8,7 @@ import numpy as np
 from scenes.animation import Track
 from scenes.checks import Doubles
 from scenes.generator import furniture, props
-from scenes.generator.lighting import Lighting
+from scenes.generator.lighting import Lighting, color_attribute
 from scenes.generator.model import Model, points
 from scenes.generator.shots import ROWS, View, swing
 from scenes.generator.site import EVENT_FRAMES, FPS, SECONDS, TIMES, Site
@@ -23,7 +23,8 @@ from scenes.transforms import axis_angle, look_at, normalized, quaternion_from
 
 def animate(site: Site, scene: Scene, view: View, lighting: Lighting) -> list[Track]:
     """Objects that move, lights that change, or both."""
-    dice, tracks = site.dice, []
+    dice = site.dice
+    tracks = []
     kind = dice.weighted({"objects": 4, "lights": 3, "both": 3})
     if kind != "lights":
         for _ in range(dice.count(1, 4)):
@@ -35,7 +36,8 @@ def animate(site: Site, scene: Scene, view: View, lighting: Lighting) -> list[Tr
         if not sources or dice.chance(0.35):
             source, track = roving_lamp(site, scene, view, lighting.level)
             tracks.append(track)
-            sources += [source] * dice.chance(0.4)
+            if dice.chance(0.4):
+                sources.append(source)
         # One light always stays on, so that the picture is never black.
         lit = site.daylight
         for source in sources:
@@ -49,13 +51,13 @@ def stage(site: Site, view: View) -> tuple[Doubles, float]:
     dice = site.dice
     depth = max(view.clear, 0.5 * view.distance) * dice.between(0.55, 0.95)
     span = depth * view.pixel * ROWS
-    return view.eye + np.array(
-        [dice.between(-0.6, 0.6) * span, dice.between(-0.3, 0.25) * span, depth]
-    ) @ view.axes, span
+    in_view = np.array([dice.between(-0.6, 0.6) * span, dice.between(-0.3, 0.25) * span, depth])
+    return view.eye + in_view @ view.axes, span
 
 
 def wandering(site: Site, node: Node, view: View, center: Doubles, span: float) -> Track:
-    dice, speed = site.dice, site.dice.scale(0.3, 9) * span / ROWS
+    dice = site.dice
+    speed = site.dice.scale(0.3, 9) * span / ROWS
     offsets = [
         swing(dice, speed * share, span * share)
         for share in (0.9, dice.scale(0.03, 0.4), dice.scale(0.03, 0.3))
@@ -68,7 +70,8 @@ def _spinning(node: Node, axis: Doubles, turns: int) -> Track:
 
 
 def _rigid(site: Site, scene: Scene, view: View) -> list[Track]:
-    dice, (center, span) = site.dice, stage(site, view)
+    dice = site.dice
+    center, span = stage(site, view)
     kind = dice.weighted({props.sculpture: 3, props.vessel: 2, props.plant: 1, furniture.crates: 1, None: 2})
     model = kind(site, 1) if kind else furniture.chair(site)
     size = min(span * dice.between(0.15, 0.55), 1.6)
@@ -81,8 +84,11 @@ def _rigid(site: Site, scene: Scene, view: View) -> list[Track]:
 
 
 def _fan(site: Site, scene: Scene, view: View) -> list[Track]:
-    dice, (center, span), model = site.dice, stage(site, view), Model("fan")
-    count, radius = dice.count(3, 12), min(span * dice.between(0.15, 0.4), 1)
+    dice = site.dice
+    center, span = stage(site, view)
+    model = Model("fan")
+    count = dice.count(3, 12)
+    radius = min(span * dice.between(0.15, 0.4), 1)
     angle = (np.arange(count)[:, None, None] + np.array([0, dice.between(0.1, 0.5)])) * math.tau / count
     reach = radius * np.array([[1], [0.05]])
     blades = points(reach * np.cos(angle), reach * np.sin(angle), reach * (0, 0.1))
@@ -93,7 +99,8 @@ def _fan(site: Site, scene: Scene, view: View) -> list[Track]:
 
 def _deforming(site: Site, scene: Scene, view: View) -> list[Track]:
     """Cloth or a figure, through which a wave travels."""
-    dice, (center, span) = site.dice, stage(site, view)
+    dice = site.dice
+    center, span = stage(site, view)
     size = min(span * dice.between(0.3, 0.7), 2)
     if dice.chance(0.6):
         model = Model("flag")
@@ -124,8 +131,10 @@ def roving_lamp(
     site: Site, scene: Scene, view: View, level: float, glowing: float = 0.5
 ) -> tuple[Light | Material, Track]:
     """With the chance `glowing` a ball that shines, and else a bare light or a torch."""
-    dice, (center, span) = site.dice, stage(site, view)
-    color, intensity = dice.glow(0.3), level * dice.scale(1, 20)
+    dice = site.dice
+    center, span = stage(site, view)
+    color = dice.glow(0.3)
+    intensity = level * dice.scale(1, 20)
     source: Light | Material
     if dice.chance(glowing):
         radius = min(span * dice.scale(0.015, 0.08), 0.25)
@@ -134,7 +143,9 @@ def roving_lamp(
     else:
         source = Light("point", tuple(color), intensity)
         if dice.chance(0.5):
-            source.kind, source.outer_angle, source.intensity = "spot", dice.between(0.2, 0.7), 5 * intensity
+            source.kind = "spot"
+            source.outer_angle = dice.between(0.2, 0.7)
+            source.intensity = 5 * intensity
             source.inner_angle = source.outer_angle * dice.between(0, 0.9)
         node = scene.add(light=source, matrix=look_at(center, center + view.axes[2] - (0, 0.4, 0)))
     return source, wandering(site, node, view, center, span)
@@ -143,7 +154,7 @@ def roving_lamp(
 def _changing(site: Site, source: Light | Material, may_go_out: bool) -> Track:
     """Switches, dims, flickers or changes colour."""
     dice = site.dice
-    attribute = "color" if isinstance(source, Light) else "emission"
+    attribute = color_attribute(source)
     color = np.array(getattr(source, attribute))
     other = color * (0 if may_go_out and dice.chance(0.6) else dice.scale(0.08, 0.6))
     if dice.chance(0.3):

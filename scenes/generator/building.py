@@ -39,7 +39,8 @@ def spaced(length: float, pitch: float) -> Doubles:
 
 
 def wall(material: Material, length: float, height: float, holes: Openings | None = None) -> Model:
-    model, end = Model("wall"), length / 2 + WALL
+    model = Model("wall")
+    end = length / 2 + WALL
     if holes is None:
         model.block(material, (-end, 0, -WALL), (end, height, 0))
         return model
@@ -64,8 +65,10 @@ def moulding(site: Site, model: Model, material: Material, length: float, y: flo
 
 def window(site: Site, width: float, height: float, dressed: bool) -> Model:
     """For a hole whose lower edge is centred on the origin. A `dressed` one may have blinds and curtains."""
-    dice, palette, model = site.dice, site.palette, Model("window")
-    trim, center = palette.any_of("paint", "wood"), np.array([0, height / 2, -WALL / 2])
+    dice, palette = site.dice, site.palette
+    model = Model("window")
+    trim = palette.any_of("paint", "wood")
+    center = np.array([0, height / 2, -WALL / 2])
     furniture.frame(model, trim, center, np.array([width, height, WALL + 0.05]), dice.between(0.05, 0.12))
     model.blocks(trim, (0, 0, 0.03), (width + 0.25, 0.04, 0.2), 0.01)
     bar, pane = dice.between(0.015, 0.05), dice.between(0.3, 0.9)
@@ -93,7 +96,8 @@ def window(site: Site, width: float, height: float, dressed: bool) -> Model:
 
 
 def door(site: Site, width: float = 0.9) -> Model:
-    model, leaf = Model("door"), site.palette.any_of("wood", "paint")
+    model = Model("door")
+    leaf = site.palette.any_of("wood", "paint")
     model.block(leaf, (-width / 2, 0, 0), (width / 2, 2.05, 0.03))
     panels = points(np.array([[-0.23], [0.23]]) * width, (0.4, 1.05, 1.7), 0.03)
     model.blocks(leaf, panels, (0.32 * width, 0.52, 0.03), 0.012)
@@ -105,7 +109,9 @@ def door(site: Site, width: float = 0.9) -> Model:
 
 
 def column(site: Site, height: float, radius: float) -> Model:
-    dice, model, stone = site.dice, Model("column"), site.palette("stone")
+    dice = site.dice
+    model = Model("column")
+    stone = site.palette("stone")
     cap = min(1.6 * radius, height / 6)
     if dice.chance(0.3):
         model.blocks(stone, (0, height / 2, 0), (1.8 * radius, height, 1.8 * radius), 0.02)
@@ -124,8 +130,10 @@ def column(site: Site, height: float, radius: float) -> Model:
 
 def arch(site: Site, material: Material, span: float, height: float, depth: float) -> Model:
     """The masonry of one bay, from the springing at y = 0 up to `height`, with a moulded edge."""
-    model, angle = Model("arch"), np.linspace(math.pi, 0, 21)
-    rise, half = min(span / 2, height - 0.2), span / 2 - depth / 3
+    model = Model("arch")
+    angle = np.linspace(math.pi, 0, 21)
+    rise = min(span / 2, height - 0.2)
+    half = span / 2 - depth / 3
     x, y = half * np.cos(angle), rise * np.sin(angle)
     model.sheet(material, points(x, y, [[depth / 2], [-depth / 2]]))
     edge = np.r_[-span / 2, x, span / 2], np.r_[0, y, 0]
@@ -139,9 +147,12 @@ def arch(site: Site, material: Material, span: float, height: float, depth: floa
 
 def stairs(site: Site, width: float, height: float) -> tuple[Model, float]:
     """A flight that climbs along +X from the origin, between z = 0 and `width`; and its length."""
-    dice, model = site.dice, Model("stairs")
-    count, going = round(height / 0.18), dice.between(0.25, 0.3)
-    steps, riser, length = np.arange(count), height / count, count * going
+    dice = site.dice
+    model = Model("stairs")
+    count = round(height / 0.18)
+    going = dice.between(0.25, 0.3)
+    steps = np.arange(count)
+    riser, length = height / count, count * going
     tread, body = site.palette.any_of("wood", "wood", "stone", "floor"), site.palette.any_of("paint", "wood")
     nosings = points((steps + 0.5) * going, (steps + 1) * riser - 0.02, width / 2)
     model.blocks(tread, nosings, (going + 0.04, 0.04, width + 0.04), 0.012)

@@ -48,7 +48,8 @@ class Dice:
         """An sRGB colour: a warm or greyish one or, with the chance `vivid`, a saturated one."""
         if self.chance(vivid):
             hue = self.weighted(_DYES) + self.between(-0.07, 0.07)
-            hue, saturation = hue % 1, self.between(0.4, 0.92)
+            hue = hue % 1
+            saturation = self.between(0.4, 0.92)
         elif self.chance(0.7):
             hue, saturation = self.between(0.04, 0.14), self.between(0.03, 0.35)
         else:

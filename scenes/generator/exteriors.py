@@ -15,7 +15,8 @@ def courtyard(site: Site) -> None:
     """Storeys of arcades around a well of sky, with hanging cloth and plants."""
     dice, palette = site.dice, site.palette
     bay, aisle, storey = dice.between(2, 3.4), dice.between(2, 3.5), dice.between(3.3, 4.8)
-    half_x, half_z, storeys = bay * dice.count(3, 6) / 2, bay * dice.count(1, 3) / 2, dice.pick((1, 2, 2, 3))
+    half_x, half_z = bay * dice.count(3, 6) / 2, bay * dice.count(1, 3) / 2
+    storeys = dice.pick((1, 2, 2, 3))
     outer = np.array([half_x + aisle + WALL, 0, half_z + aisle + WALL])
     building.slab(site, palette("paving"), -outer - (0, 0.2, 0), outer)
     for level in range(storeys):
@@ -32,25 +33,27 @@ def courtyard(site: Site) -> None:
         site.allow_camera((-half_x - aisle / 2, 0.8, -half_z), (half_x + aisle / 2, 2.6, half_z))
     site.allow_camera(-outer + (0.7, 1, 0.7), outer + np.array([-0.7, 2.2, -0.7]))
     site.allow_camera((-half_x, 2, -half_z), (half_x, storey * storeys - 1, half_z))
-    site.sun_azimuth, site.sun_elevations = dice.angle(), (0.2, 1.45)
+    site.sun_azimuth = dice.angle()
+    site.sun_elevations = (0.2, 1.45)
 
 
 def _arcades(
     site: Site, half_x: float, half_z: float, bay: float, aisle: float, storey: float, level: int
 ) -> None:
     dice, palette = site.dice, site.palette
-    stone, radius = palette("stone"), dice.between(0.13, 0.3)
+    stone = palette("stone")
+    radius = dice.between(0.13, 0.3)
     spring = max(storey - bay / 2 - 0.45, 2)
-    column, arch = (
-        building.column(site, spring, radius),
-        building.arch(site, stone, bay, storey - spring, 2 * radius),
-    )
+    column = building.column(site, spring, radius)
+    arch = building.arch(site, stone, bay, storey - spring, 2 * radius)
     rail = furniture.railing(site, bay) if level else None
     hangings = [_hanging(site, bay - 2 * radius, spring) for _ in range(3)]
-    hung, pot = dice.pick((0.15, 0.5, 0.8)), props.plant(site, dice.between(0.8, 1.5))
+    hung = dice.pick((0.15, 0.5, 0.8))
+    pot = props.plant(site, dice.between(0.8, 1.5))
     ornaments = [building.door(site, 1.3), _relief(site), furniture.picture(site, 1, 1.4)]
     for matrix, length in building.sides(half_x, half_z):
-        floor, deck = stand(y=level * storey) @ matrix, Model("gallery")
+        floor = stand(y=level * storey) @ matrix
+        deck = Model("gallery")
         deck.block(stone, (-length / 2 - aisle, storey - 0.25, -aisle), (length / 2, storey - 0.002, -radius))
         joists = points(building.spaced(length, bay / 2), storey - 0.3, -aisle / 2)
         deck.blocks(palette.any_of("stone", "wood"), joists, (0.18, 0.25, aisle - radius), 0.02)
@@ -82,7 +85,8 @@ def _arcades(
 
 def _hanging(site: Site, width: float, drop: float) -> Model:
     """Below y = 0: a curtain on a pole, a creeper, or a bowl on chains."""
-    dice, model = site.dice, Model("hanging")
+    dice = site.dice
+    model = Model("hanging")
     kind = dice.weighted({"curtain": 5, "creeper": 2, "bowl": 1.5})
     model.rods(site.palette("metal"), (-width / 2 - 0.1, 0, 0), (width / 2 + 0.1, 0, 0), 0.02)
     if kind == "curtain":
@@ -102,7 +106,9 @@ def _hanging(site: Site, width: float, drop: float) -> Model:
 
 def _relief(site: Site) -> Model:
     """A carved panel, centred on the origin."""
-    dice, model, stone = site.dice, Model("relief"), site.palette("stone")
+    dice = site.dice
+    model = Model("relief")
+    stone = site.palette("stone")
     x, y = np.linspace(-0.6, 0.6, 48), np.linspace(0.6, -0.6, 48)[:, None]
     waves = dice.arrays.normal(0, 14, (8, 2))
     carving = sum(np.cos(a * x) * np.sin(b * y + a) for a, b in waves.tolist())
@@ -136,7 +142,8 @@ def street(site: Site) -> None:
             site.place(dice.pick(trees), stand(spot[0], 0, spot[1], dice.angle()))
     furniture.scatter(site, half_x, half_z, dice.count(14, 36))
     site.allow_camera((1 - half_x, 0.6, 1 - half_z), (half_x - 1, 3.5, half_z - 1))
-    site.sun_azimuth, site.open_air = dice.angle(), True
+    site.sun_azimuth = dice.angle()
+    site.open_air = True
 
 
 def _terrace(site: Site, matrix: Doubles, length: float) -> None:
@@ -144,11 +151,13 @@ def _terrace(site: Site, matrix: Doubles, length: float) -> None:
     centers = building.spaced(length, dice.between(7, 12))
     width = length / len(centers)
     for center in centers:
-        material, storey = palette.any_of("stone", "wall"), dice.between(2.8, 3.5)
+        material = palette.any_of("stone", "wall")
+        storey = dice.between(2.8, 3.5)
         holes = Openings(
             building.spaced(width - 1, dice.between(1.8, 2.8)), dice.between(0.8, 1.3), 0.9, storey - 0.5
         )
-        level, window = Model("storey"), building.window(site, holes.width, holes.head - holes.sill, False)
+        level = Model("storey")
+        window = building.window(site, holes.width, holes.head - holes.sill, False)
         level.include(building.wall(material, width - 2 * WALL, storey, holes), stand())
         level.block(material, (-width / 2, 0, -4), (width / 2, storey, -WALL - 0.6))
         building.moulding(site, level, palette("stone"), width, storey - 0.2, 0.2)

@@ -17,10 +17,12 @@ def _legs(site: Site, model: Model, material: Material, half_x: float, half_z: f
     """Four: square, turned or of splayed tube, and perhaps with stretchers."""
     dice = site.dice
     feet = points((-half_x, half_x, half_x, -half_x), 0, (-half_z, -half_z, half_z, half_z))
-    style, thickness, top = dice.count(0, 2), dice.between(0.025, 0.06), np.array([0, height, 0])
-    if style == 0:
+    style = dice.pick(("square", "turned", "tube"))
+    thickness = dice.between(0.025, 0.06)
+    top = np.array([0, height, 0])
+    if style == "square":
         model.blocks(material, feet + top / 2, (thickness, height, thickness), 0.004)
-    elif style == 1:
+    elif style == "turned":
         model.lathe(material, props.turned(dice, 0.7 * thickness, height, 0.3, 12), feet, 8)
     else:
         model.rods(material, feet * 1.12, feet * 0.9 + top, 0.3 * thickness, 8)
@@ -30,8 +32,10 @@ def _legs(site: Site, model: Model, material: Material, half_x: float, half_z: f
 
 
 def table(site: Site, width: float, depth: float, height: float = TABLE_HEIGHT) -> Model:
-    dice, palette, model = site.dice, site.palette, Model("table")
-    top, thickness = palette.any_of("wood", "wood", "wood", "paint", "glaze"), dice.between(0.02, 0.05)
+    dice, palette = site.dice, site.palette
+    model = Model("table")
+    top = palette.any_of("wood", "wood", "wood", "paint", "glaze")
+    thickness = dice.between(0.02, 0.05)
     frame = palette.any_of("wood", "metal", "paint")
     if width == depth:
         rim = [(width / 2, height - thickness)] * 2 + [(width / 2, height)] * 2
@@ -48,7 +52,8 @@ def table(site: Site, width: float, depth: float, height: float = TABLE_HEIGHT) 
 
 
 def chair(site: Site) -> Model:
-    dice, model = site.dice, Model("chair")
+    dice = site.dice
+    model = Model("chair")
     frame, seat = site.palette.any_of("wood", "metal", "paint"), site.palette.any_of("wood", "cloth", "paint")
     half, top = dice.between(0.18, 0.23), dice.between(0.8, 1.05)
     _legs(site, model, frame, half - 0.02, half - 0.02, 0.43)
@@ -61,8 +66,11 @@ def chair(site: Site) -> Model:
 
 
 def sofa(site: Site, width: float) -> Model:
-    dice, model, cover = site.dice, Model("sofa"), site.palette.any_of("cloth", "cloth", "paint")
-    seats, soft = max(1, round(width / 0.75)), dice.between(0.03, 0.08)
+    dice = site.dice
+    model = Model("sofa")
+    cover = site.palette.any_of("cloth", "cloth", "paint")
+    seats = max(1, round(width / 0.75))
+    soft = dice.between(0.03, 0.08)
     pitch = (width - 0.3) / seats
     x = (np.arange(seats) - (seats - 1) / 2) * pitch
     model.block(cover, (-width / 2, 0.12, 0.05), (width / 2, 0.3, 0.9), 0.02)
@@ -76,7 +84,9 @@ def sofa(site: Site, width: float) -> Model:
 
 
 def shelves(site: Site, width: float) -> Model:
-    dice, model, boards = site.dice, Model("shelves"), site.palette.any_of("wood", "wood", "paint", "metal")
+    dice = site.dice
+    model = Model("shelves")
+    boards = site.palette.any_of("wood", "wood", "paint", "metal")
     levels = 0.08 + dice.between(0.3, 0.42) * np.arange(dice.count(3, 6))
     height = levels[-1]
     model.blocks(boards, points(0, levels, 0.17), (width, 0.025, 0.32), 0.003)
@@ -94,8 +104,11 @@ def shelves(site: Site, width: float) -> Model:
 
 def cabinet(site: Site, width: float) -> Model:
     """With panelled doors or drawers."""
-    dice, model, body = site.dice, Model("cabinet"), site.palette.any_of("wood", "paint")
-    height, depth = dice.pick((0.8, 0.9, 1.2, 2.0)), dice.between(0.35, 0.55)
+    dice = site.dice
+    model = Model("cabinet")
+    body = site.palette.any_of("wood", "paint")
+    height = dice.pick((0.8, 0.9, 1.2, 2.0))
+    depth = dice.between(0.35, 0.55)
     model.block(body, (-width / 2, 0.04, 0.02), (width / 2, height, depth))
     model.blocks(
         site.palette.any_of("wood", "glaze"),
@@ -103,7 +116,8 @@ def cabinet(site: Site, width: float) -> Model:
         (width + 0.05, 0.03, depth + 0.06),
         0.008,
     )
-    columns, rows = max(1, round(width / 0.5)), dice.count(1, 4)
+    columns = max(1, round(width / 0.5))
+    rows = dice.count(1, 4)
     size = np.array([width / columns, (height - 0.1) / rows, 0.035])
     fronts = points(
         (np.arange(columns) + 0.5) * size[0] - width / 2,
@@ -121,7 +135,8 @@ def cabinet(site: Site, width: float) -> Model:
 
 
 def radiator(site: Site, width: float) -> Model:
-    model, paint = Model("radiator"), site.palette.any_of("paint", "metal")
+    model = Model("radiator")
+    paint = site.palette.any_of("paint", "metal")
     model.blocks(paint, points(np.arange(-width / 2, width / 2, 0.06), 0.42, 0.1), (0.032, 0.58, 0.12), 0.012)
     model.rods(paint, points(-width / 2, (0.18, 0.66), 0.1), points(width / 2, (0.18, 0.66), 0.1), 0.02)
     return model
@@ -129,7 +144,9 @@ def radiator(site: Site, width: float) -> Model:
 
 def crates(site: Site, size: float) -> Model:
     """A stack of slatted boxes."""
-    dice, crate, model, wood = site.dice, Model("crate"), Model("crates"), site.palette("wood")
+    dice = site.dice
+    crate, model = Model("crate"), Model("crates")
+    wood = site.palette("wood")
     y = (np.arange(4) + 0.5) * size / 5
     crate.blocks(wood, points(0, y[:, None], (-size / 2, size / 2)), (size, size / 7, 0.015))
     crate.blocks(wood, points((-size / 2, size / 2), y[:, None], 0), (0.015, size / 7, size))
@@ -144,7 +161,9 @@ def crates(site: Site, size: float) -> Model:
 
 def exhibit(site: Site, height: float) -> Model:
     """A sculpture or a vessel on a plinth."""
-    dice, model, stone = site.dice, Model("exhibit"), site.palette.any_of("stone", "paint", "glaze")
+    dice = site.dice
+    model = Model("exhibit")
+    stone = site.palette.any_of("stone", "paint", "glaze")
     base = height * dice.between(0.3, 0.6)
     model.blocks(stone, (0, base / 2, 0), (0.3 * height, base, 0.3 * height), 0.01)
     model.blocks(stone, points(0, (0.03, base - 0.02), 0), (0.36 * height, 0.06, 0.36 * height), 0.02)
@@ -164,7 +183,8 @@ def frame(model: Model, material: Material, center: Doubles, size: Doubles, bar:
 
 def picture(site: Site, width: float, height: float) -> Model:
     """A framed picture, board or mirror, centred on the origin."""
-    dice, model = site.dice, Model("picture")
+    dice = site.dice
+    model = Model("picture")
     face = (site.palette.mirror() if dice.chance(0.3) else None) or site.palette("picture")
     center = np.array([0, 0, 0.025])
     model.blocks(face, center, (width, height, 0.01))
@@ -175,19 +195,21 @@ def picture(site: Site, width: float, height: float) -> Model:
 
 def railing(site: Site, length: float, rise: float = 0) -> Model:
     """From the origin along +X, climbing by `rise`: balusters, bars, wires or a perforated sheet."""
-    dice, model = site.dice, Model("railing")
-    material, style = site.palette.any_of("wood", "metal", "paint"), dice.weighted({0: 3, 1: 3, 2: 1, 3: 1})
+    dice = site.dice
+    model = Model("railing")
+    material = site.palette.any_of("wood", "metal", "paint")
+    style = dice.weighted({"balusters": 3, "bars": 3, "wires": 1, "sheet": 1})
     end, up = np.array([length, rise, 0]), np.array([0, 0.95, 0])
     feet = np.linspace(0, 1, int(length / dice.between(0.11, 0.2)) + 2)[:, None] * end
     model.rods(site.palette.any_of("wood", "metal"), up, end + up, dice.between(0.02, 0.04), 10)
     model.blocks(
         material, np.linspace(0, 1, int(length / 1.6) + 2)[:, None] * end + up / 2, (0.05, 1, 0.05), 0.006
     )
-    if style == 0:
+    if style == "balusters":
         model.lathe(material, props.turned(dice, dice.between(0.02, 0.04), up[1], 0.4, 10)[2:-2], feet, 6)
-    elif style == 1:
+    elif style == "bars":
         model.rods(material, feet, feet + up, dice.between(0.005, 0.014), 5)
-    elif style == 2:
+    elif style == "wires":
         heights = np.linspace(0.15, 0.85, dice.count(3, 7))[:, None] * up
         model.rods(material, heights, heights + end, dice.between(0.003, 0.012), 5)
     else:
@@ -197,7 +219,8 @@ def railing(site: Site, length: float, rise: float = 0) -> Model:
 
 def seating(site: Site, seat: Model) -> tuple[Model, float]:
     """A laid table with copies of `seat` about it, and the radius that they take up."""
-    dice, model = site.dice, Model("seating")
+    dice = site.dice
+    model = Model("seating")
     depth = dice.between(0.7, 1.1)
     width = depth if dice.chance(0.4) else dice.between(1.2, 2)
     model.include(table(site, width, depth), stand())
@@ -213,7 +236,8 @@ def seating(site: Site, seat: Model) -> tuple[Model, float]:
 
 def scatter(site: Site, half_x: float, half_z: float, count: int) -> None:
     """Puts about `count` things on the free floor within a rectangle about the origin."""
-    dice, seat = site.dice, chair(site)
+    dice = site.dice
+    seat = chair(site)
     stock: list[tuple[Model, float]] = []
     for _ in range(count):
         if len(stock) < 7 and (not stock or dice.chance(0.7)):

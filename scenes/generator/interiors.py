@@ -30,7 +30,8 @@ def stair_hall(site: Site) -> None:
     dice = site.dice
     storey, width, landing = dice.between(2.4, 3.2), dice.between(1, 1.8), dice.between(1.2, 2)
     flight, length = building.stairs(site, width, storey)
-    half_x, half_z = (length + landing) / 2 + dice.between(0.4, 1.2), dice.between(1.9, 3.6)
+    half_x = (length + landing) / 2 + dice.between(0.4, 1.2)
+    half_z = dice.between(1.9, 3.6)
     edge = half_x - landing
     foot = stand(edge - length, 0, -half_z)
     site.place(flight, foot)
@@ -53,7 +54,8 @@ def _shell(site: Site, half_x: float, half_z: float, height: float, first_side: 
     reach = np.array([half_x + WALL, 0, half_z + WALL])
     building.slab(site, palette("floor"), -reach - (0, 0.2, 0), reach)
     _ceiling(site, half_x, half_z, height)
-    paper, trim = palette("wall"), palette.any_of("paint", "wood")
+    paper = palette("wall")
+    trim = palette.any_of("paint", "wood")
     glazed = dice.pick((1, 1, 2)) if site.daylight or dice.chance(0.4) else 0
     dado, cornice = dice.between(0.8, 1.3) * dice.chance(0.45), dice.between(0.06, 0.22) * dice.chance(0.6)
     for side, (matrix, length) in enumerate(building.sides(half_x, half_z)):
@@ -80,8 +82,10 @@ def _shell(site: Site, half_x: float, half_z: float, height: float, first_side: 
 
 
 def _ceiling(site: Site, half_x: float, half_z: float, height: float) -> None:
-    dice, model = site.dice, Model("ceiling")
-    material, beams = site.palette("wall"), site.palette.any_of("wood", "paint", "wall")
+    dice = site.dice
+    model = Model("ceiling")
+    material = site.palette("wall")
+    beams = site.palette.any_of("wood", "paint", "wall")
     gap = dice.between(0.3, 0.9) if site.daylight and dice.chance(0.2) else 0  # half a skylight
     for sign in (-1, 1):
         model.block(
@@ -105,8 +109,8 @@ def _ceiling(site: Site, half_x: float, half_z: float, height: float) -> None:
             )
     if dice.chance(0.25):
         z = dice.arrays.uniform(-half_z, half_z, dice.count(1, 4))
-        ends = (points(x, height - 0.3, z) for x in (-half_x, half_x))
-        model.rods(site.palette("metal"), next(ends), next(ends), dice.scale(0.015, 0.1), 12)
+        starts, ends = (points(x, height - 0.3, z) for x in (-half_x, half_x))
+        model.rods(site.palette("metal"), starts, ends, dice.scale(0.015, 0.1), 12)
     site.place(model, stand(), sight=False)
     pitch = dice.between(1.4, 3)
     hooks = points(building.spaced(2 * half_x, pitch), height, building.spaced(2 * half_z, pitch)[:, None])
@@ -136,10 +140,12 @@ def _wainscot(site: Site, model: Model, trim: Material, length: float, height: f
 
 
 def _furnish_wall(site: Site, matrix: Doubles, length: float, height: float) -> None:
-    dice, x = site.dice, 0.3 - length / 2
+    dice = site.dice
+    x = 0.3 - length / 2
     kinds = {furniture.shelves: 3, furniture.cabinet: 2.5, furniture.sofa: 1, building.door: 1.2, None: 3.5}
     while (width := dice.between(0.8, 2.2)) < length / 2 - 0.3 - x:
-        kind, place = dice.weighted(kinds), matrix @ stand(x + width / 2)
+        kind = dice.weighted(kinds)
+        place = matrix @ stand(x + width / 2)
         width = min(width, 1) if kind is building.door else width
         front = (place @ stand(z=0.3))[:3, 3]
         if kind and site.claim(front[0], front[2], 0.4):
@@ -155,7 +161,8 @@ def _furnish_wall(site: Site, matrix: Doubles, length: float, height: float) -> 
 def _desks(site: Site, half_x: float, half_z: float) -> None:
     dice = site.dice
     width, depth = dice.between(0.7, 1.4), dice.between(0.45, 0.68)
-    desk, seat = furniture.table(site, width, depth), furniture.chair(site)
+    desk = furniture.table(site, width, depth)
+    seat = furniture.chair(site)
     things = [props.clutter(site) for _ in range(4)]
     for x in building.spaced(2 * half_x, width + dice.between(0.4, 0.9)):
         for z in building.spaced(2 * half_z, depth + dice.between(0.8, 1.2)):
@@ -171,7 +178,8 @@ def _desks(site: Site, half_x: float, half_z: float) -> None:
 
 
 def _lounge(site: Site) -> None:
-    dice, rug = site.dice, Model("rug")
+    dice = site.dice
+    rug = Model("rug")
     center = stand(turn=dice.count(0, 3) * math.pi / 2)
     site.claim(0, 0, 1.5)
     rug.blocks(site.palette("cloth"), (0, 0.006, 0), (dice.between(2, 3.2), 0.012, dice.between(1.5, 2.4)))

@@ -12,7 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from scenes.checks import Doubles
 from scenes.material import Material
 from scenes.mesh import Mesh
+from scenes.shapes import grid_triangles
 from scenes.transforms import lengths, normalized, perpendicular, transform_points
+
+_grid_triangles = cache(grid_triangles)
 
 
 class Piece(NamedTuple):
@@ -69,7 +72,8 @@ class Model:
     def include(self, other: "Model", matrix: Doubles) -> None:
         """Adds a copy of a finished model, placed by a `stand`."""
         for material, piece in other._joined.items():
-            positions, normals = transform_points(matrix, piece.positions), piece.normals @ matrix[:3, :3].T
+            positions = transform_points(matrix, piece.positions)
+            normals = piece.normals @ matrix[:3, :3].T
             self._pieces[material].append(piece._replace(positions=positions, normals=normals))
         self._boxes.append(moved_boxes(matrix, other.boxes))
 
@@ -92,7 +96,8 @@ class Model:
         rounding = np.minimum(bevel, 0.9 * half.min(axis=2, keepdims=True))
         corners = signs * (half - rounding * (normals == 0))
         uv = np.take_along_axis(corners + middle, axes[None], axis=2)
-        cos, sin = math.cos(pitch), math.sin(pitch)
+        cos = math.cos(pitch)
+        sin = math.sin(pitch)
         tipped = np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
         self._add(
             material,
@@ -160,9 +165,9 @@ class Model:
         count, rows, columns, _ = grids.shape
         u = lengths(np.diff(grids, axis=2, prepend=grids[:, :, :1]))[..., 0].mean(1, keepdims=True).cumsum(2)
         v = lengths(np.diff(grids, axis=1, prepend=grids[:, :1]))[..., 0].mean(2, keepdims=True).cumsum(1)
-        flat = (np.reshape(a, (count, rows * columns, -1)) for a in np.broadcast_arrays(grids, normals))
         uv = np.stack(np.broadcast_arrays(u, v), axis=-1).reshape(count, -1, 2)
-        positions, normals = flat
+        positions = grids.reshape(count, -1, 3)
+        normals = np.broadcast_to(normals, grids.shape).reshape(count, -1, 3)
         self._add(material, positions, normals, uv, _grid_triangles(rows, columns))
 
     def _add(
@@ -209,12 +214,6 @@ def _grid_normals(grid: Doubles, closed: bool) -> Doubles:
     if closed:
         right[..., 0, :] = right[..., -1, :] = right[..., 0, :] + right[..., -1, :]
     return np.cross(normalized(down), normalized(right))
-
-
-@cache
-def _grid_triangles(rows: int, columns: int) -> NDArray[Any]:
-    top_left = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
-    return np.asarray(top_left + np.array([0, columns, columns + 1, 0, columns + 1, 1])).reshape(-1, 3)
 
 
 @cache

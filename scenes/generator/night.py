@@ -45,7 +45,8 @@ def street(site: Site) -> None:
 
 def illuminate(site: Site, scene: Scene) -> Lighting:
     """Brings all that glows to the scene's level, under a dim sky."""
-    dice, lighting = site.dice, Lighting.drawn(site.dice)
+    dice = site.dice
+    lighting = Lighting.drawn(site.dice)
     for glow in site.glows:
         glow.emission = tuple(np.multiply(glow.emission, lighting.level))
     lighting.sources += site.glows
@@ -61,7 +62,8 @@ def _glow(site: Site, radiance: Doubles) -> Material:
 
 def _block(site: Site, tubes: list[Material], panes: list[Material], busy: float) -> Model:
     """A house about eight metres wide, with its front at z = 0. Up to 1, `busy` is how much of it is lit."""
-    dice, palette, model = site.dice, site.palette, Model("block")
+    dice, palette = site.dice, site.palette
+    model = Model("block")
     half, height = dice.between(3, 4), dice.scale(4, 22)
     model.block(palette.any_of("stone", "wall", "paint", "metal"), (-half, 0, -6), (half, height, 0))
     pitch, storey = dice.between(0.9, 2), dice.between(1.6, 3)
@@ -87,14 +89,17 @@ def _sign(site: Site, half: float, height: float) -> Doubles:
         return points((-half, half), y, 0.25)
     if kind == "upright":
         return points(x, (0.4, height), 0.25)
-    angle, radius = np.linspace(0, math.tau, dice.pick((4, 5, 7, 17))) + dice.angle(), dice.between(0.3, 0.9)
+    angle = np.linspace(0, math.tau, dice.pick((4, 5, 7, 17))) + dice.angle()
+    radius = dice.between(0.3, 0.9)
     u, v = radius * np.cos(angle), y + radius * np.sin(angle)
     return points(x + u, v, 0.25) if dice.chance(0.5) else points(x, v, radius + 0.2 + u)
 
 
 def _fixture(site: Site, tube: Material, bulb: Material, half_z: float) -> Model:
     """A post with an arm over the road, which carries a tube, a lamp or a row of tiny ones."""
-    dice, model, metal = site.dice, Model("post"), site.palette("metal")
+    dice = site.dice
+    model = Model("post")
+    metal = site.palette("metal")
     height, arm = dice.between(3.4, 6), dice.between(0.8, half_z - 1)
     model.rods(metal, [(0, 0, 0), (0, height, 0)], [(0, height, 0), (0, height, arm)], 0.05)
     kind = dice.pick(("tube", "lamp", "row"))

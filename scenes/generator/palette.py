@@ -36,44 +36,79 @@ class Finish:
 _FINISHES: dict[Use, Finish] = {
     "wall": Finish(
         {None: 2, p.plaster: 5, p.masonry: 2, p.ornament: 1.5, p.tiles: 0.7, p.planks: 0.8},
-        (0.45, 1),
-        (1.2, 5),
-        (0.55, 0.95),
-        0.02,
-        2,
-        512,
+        roughness=(0.45, 1),
+        metres=(1.2, 5),
+        lightness=(0.55, 0.95),
+        vivid=0.02,
+        kinds=2,
+        side=512,
     ),
     "floor": Finish(
         {None: 0.3, p.planks: 4, p.tiles: 3, p.marble: 1, p.plaster: 1, p.weave: 0.6, p.dead_leaves: 0.5},
-        (0.1, 0.75),
-        (1.2, 4),
-        (0.35, 0.85),
-        0.04,
-        1,
-        512,
+        roughness=(0.1, 0.75),
+        metres=(1.2, 4),
+        lightness=(0.35, 0.85),
+        vivid=0.04,
+        kinds=1,
+        side=512,
     ),
     "stone": Finish(
         {p.masonry: 5, p.plaster: 3, p.marble: 0.6, p.ornament: 0.7},
-        (0.5, 1),
-        (1.2, 4.5),
-        (0.45, 0.85),
-        0.02,
-        3,
-        512,
+        roughness=(0.5, 1),
+        metres=(1.2, 4.5),
+        lightness=(0.45, 0.85),
+        vivid=0.02,
+        kinds=3,
+        side=512,
     ),
     "paving": Finish(
-        {p.masonry: 3, p.cobbles: 2, p.tiles: 1, p.plaster: 1}, (0.2, 1), (2, 6), (0.35, 0.8), 0, 1, 512
+        {p.masonry: 3, p.cobbles: 2, p.tiles: 1, p.plaster: 1},
+        roughness=(0.2, 1),
+        metres=(2, 6),
+        lightness=(0.35, 0.8),
+        vivid=0,
+        kinds=1,
+        side=512,
     ),
-    "wood": Finish({p.wood: 5, p.planks: 1}, (0.15, 0.7), (0.6, 2.5), (0.3, 0.85)),
-    "paint": Finish({None: 3, p.plaster: 2}, (0.15, 0.8), (0.6, 3), (0.15, 0.95), 0.25, 3),
-    "cloth": Finish({None: 0.5, p.weave: 3, p.ornament: 3}, (0.55, 1), (0.5, 2.5), (0.25, 0.85), 0.55, 3),
+    "wood": Finish({p.wood: 5, p.planks: 1}, roughness=(0.15, 0.7), metres=(0.6, 2.5), lightness=(0.3, 0.85)),
+    "paint": Finish(
+        {None: 3, p.plaster: 2},
+        roughness=(0.15, 0.8),
+        metres=(0.6, 3),
+        lightness=(0.15, 0.95),
+        vivid=0.25,
+        kinds=3,
+    ),
+    "cloth": Finish(
+        {None: 0.5, p.weave: 3, p.ornament: 3},
+        roughness=(0.55, 1),
+        metres=(0.5, 2.5),
+        lightness=(0.25, 0.85),
+        vivid=0.55,
+        kinds=3,
+    ),
     "picture": Finish(
-        {p.dead_leaves: 3, p.writing: 2, p.ornament: 1}, (0.2, 0.9), (0.7, 2.5), (0.15, 0.95), 0.2
+        {p.dead_leaves: 3, p.writing: 2, p.ornament: 1},
+        roughness=(0.2, 0.9),
+        metres=(0.7, 2.5),
+        lightness=(0.15, 0.95),
+        vivid=0.2,
     ),
-    "metal": Finish({None: 3, p.plaster: 2}, (0.1, 0.6), (0.4, 2), (0.3, 0.97), 0.08),
-    "glaze": Finish({None: 3, p.marble: 1, p.ornament: 1}, (0.05, 0.5), (0.3, 1.2), (0.15, 0.95), 0.4, 3),
-    "leaves": Finish({p.foliage: 1}, (0.35, 0.9), (1, 1)),
-    "lattice": Finish({p.lattice: 1}, (0.3, 0.8), (0.4, 1.5), (0.15, 0.8), 0.1, 1),
+    "metal": Finish(
+        {None: 3, p.plaster: 2}, roughness=(0.1, 0.6), metres=(0.4, 2), lightness=(0.3, 0.97), vivid=0.08
+    ),
+    "glaze": Finish(
+        {None: 3, p.marble: 1, p.ornament: 1},
+        roughness=(0.05, 0.5),
+        metres=(0.3, 1.2),
+        lightness=(0.15, 0.95),
+        vivid=0.4,
+        kinds=3,
+    ),
+    "leaves": Finish({p.foliage: 1}, roughness=(0.35, 0.9), metres=(1, 1)),
+    "lattice": Finish(
+        {p.lattice: 1}, roughness=(0.3, 0.8), metres=(0.4, 1.5), lightness=(0.15, 0.8), vivid=0.1, kinds=1
+    ),
 }
 _TIMBER, _CLAY, _GREEN, _BRASS = (1, 0.68, 0.42), (1, 0.55, 0.42), (0.62, 1, 0.35), (1, 0.85, 0.55)
 _GAMMA = 2.2  # close enough to sRGB for colours that are drawn at random
@@ -91,7 +126,8 @@ class Palette:
         self._large = dice.chance(0.1)
 
     def __call__(self, use: Use) -> Material:
-        kind, made = self._dice.count(1, _FINISHES[use].kinds), self._made[use]
+        kind = self._dice.count(1, _FINISHES[use].kinds)
+        made = self._made[use]
         if kind not in made:
             made[kind] = self._material(use)
         return made[kind]
@@ -117,7 +153,8 @@ class Palette:
         dice = self._dice
         ground = Material("wet", _linear(dice.paint(0.15, 0.45, 0)), roughness=dice.between(0.03, 0.3))
         if dice.chance(0.75):
-            painter, metres = dice.pick((p.plaster, p.plaster, p.cobbles, p.tiles)), dice.scale(2, 6)
+            painter = dice.pick((p.plaster, p.plaster, p.cobbles, p.tiles))
+            metres = dice.scale(2, 6)
             self._dress(ground, painter(dice, 256, dice.paint(0.15, 0.45, 0)), metres)
         if dice.chance(0.6):
             dry = p.ramp(p.noise(dice, 256, 1.6), -0.3, dice.between(0, 1))
@@ -126,8 +163,10 @@ class Palette:
         return ground
 
     def _material(self, use: Use) -> Material:
-        dice, finish = self._dice, _FINISHES[use]
-        cut_out, painter = use in ("leaves", "lattice"), dice.weighted(finish.painters)
+        dice = self._dice
+        finish = _FINISHES[use]
+        cut_out = use in ("leaves", "lattice")
+        painter = dice.weighted(finish.painters)
         color = self._color(use, painter)
         low, high = finish.roughness
         material = Material(use, roughness=low + (high - low) * dice.between(0, 1) ** (self._shine + 0.3))
@@ -135,7 +174,8 @@ class Palette:
         if not material.metallic and dice.chance(0.12):
             material.specular = dice.pick((0, 0.5))
         if use in ("wood", "glaze", "floor") and dice.chance(0.08):
-            material.clearcoat, material.clearcoat_roughness = 1, dice.between(0.03, 0.2)
+            material.clearcoat = 1
+            material.clearcoat_roughness = dice.between(0.03, 0.2)
         if painter is None or (self._plain and not cut_out):
             material.base_color = _linear(color)
             return material
@@ -146,7 +186,8 @@ class Palette:
         return material
 
     def _color(self, use: Use, painter: Painter | None) -> Field:
-        dice, finish = self._dice, _FINISHES[use]
+        dice = self._dice
+        finish = _FINISHES[use]
         color = dice.paint(*finish.lightness, finish.vivid)
         typical = None
         if painter in (p.wood, p.planks) and dice.chance(0.85):
@@ -186,7 +227,8 @@ class PlainPalette(Palette):
         self._matte = dice.pick((1, 0.6, 0.2))  # the share of Lambert surfaces
 
     def _material(self, use: Use) -> Material:
-        dice, large = self._dice, use in ("wall", "floor")
+        dice = self._dice
+        large = use in ("wall", "floor")
         color = dice.paint(0.55, 0.97, 0.02) if large else dice.paint(0.3, 0.97, 0.45)
         if dice.chance(0.4 if large else 0.1):
             color = np.full(3, color.max())
@@ -197,11 +239,13 @@ class PlainPalette(Palette):
             if not material.metallic:
                 material.base_color = _linear(color * dice.pick((0, 0.2, 0.4)))
         elif use == "metal":
-            material.metallic, material.roughness = 1, dice.between(0, 0.5)
+            material.metallic = 1
+            material.roughness = dice.between(0, 0.5)
         elif use == "glaze":
             material.roughness = dice.between(0, 0.3)
         elif dice.chance(self._matte):
-            material.specular, material.roughness = 0, dice.pick((0.5, 1))
+            material.specular = 0
+            material.roughness = dice.pick((0.5, 1))
         if not large and dice.chance(0.2):
             primary = dice.arrays.permutation([1, dice.chance(0.25), 0])
             material.base_color = tuple(primary * dice.between(0.5, 0.95) * dice.chance(0.65))

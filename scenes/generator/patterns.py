@@ -55,9 +55,8 @@ def marble(dice: Dice, side: int, color: Field) -> Pattern:
 
 def wood(dice: Dice, side: int, color: Field) -> Pattern:
     fibres = noise(dice, side, dice.between(0.6, 1), 16)
-    rings = (
-        _axis(side)[:, None] * dice.count(6, 28) + dice.between(0.3, 1.5) * noise(dice, side, 2.2, 4)
-    ) % 1
+    years = _axis(side)[:, None] * dice.count(6, 28)
+    rings = (years + dice.between(0.3, 1.5) * noise(dice, side, 2.2, 4)) % 1
     late = rings**3 * dice.between(0.15, 0.8)
     tone = 1 + dice.scale(0.03, 0.13) * fibres
     return Pattern(_blend(color, color * (0.6, 0.5, 0.42), late, tone), 0.25 * fibres - 0.3 * late)
@@ -67,7 +66,8 @@ def planks(dice: Dice, side: int, color: Field) -> Pattern:
     shade, inside = _courses(dice, side, dice.count(6, 20), dice.count(1, 4), None, 0)
     grain = wood(dice, side, color)
     # Each plank is cut from another part of the timber.
-    rows, columns = np.arange(side)[:, None], (np.arange(side) + (shade * side).astype(np.intp)) % side
+    rows = np.arange(side)[:, None]
+    columns = (np.arange(side) + (shade * side).astype(np.intp)) % side
     joint = ramp(inside, 0, dice.between(0.8, 2))
     tone = (1 + dice.scale(0.08, 0.4) * (shade - 0.5)) * (0.35 + 0.65 * joint)
     return Pattern(grain.color[rows, columns] * tone[..., None], grain.height[rows, columns] + 2 * joint)
@@ -86,7 +86,8 @@ def cobbles(dice: Dice, side: int, color: Field) -> Pattern:
     count = dice.count(5, 18)
     seeds = dice.arrays.random((3, count, count), np.float32)
     place = _axis(side) * count
-    cell, within = place.astype(np.intp), place % 1
+    cell = place.astype(np.intp)
+    within = place % 1
     nearest, second, shade = np.full((3, side, side), 9, np.float32)
     for down, across in np.ndindex(3, 3):
         y, x, own = seeds.take(cell + down - 1, 1, mode="wrap").take(cell + across - 1, 2, mode="wrap")
@@ -130,7 +131,8 @@ def ornament(dice: Dice, side: int, color: Field) -> Pattern:
     motif = motif + motif[:, ::-1]
     motif = motif + motif[::-1] if dice.chance(0.6) else motif
     motif = np.sin(np.tile(motif / motif.std(), (repeats, repeats)) * dice.between(2, 5))
-    edge, fine = dice.between(-0.2, 0.7), noise(dice, side, 0.7)
+    edge = dice.between(-0.2, 0.7)
+    fine = noise(dice, side, 0.7)
     figure = ramp(motif, edge, edge + 0.25)
     second = dice.paint(0.1, vivid=0.35) if dice.chance(0.55) else color * dice.between(0.6, 0.92)
     return Pattern(
@@ -140,9 +142,11 @@ def ornament(dice: Dice, side: int, color: Field) -> Pattern:
 
 def dead_leaves(dice: Dice, side: int, color: Field) -> Pattern:
     """Shapes of all sizes that hide each other (Lee et al. 2001): pictures, terrazzo, gravel."""
-    count, largest = 500, side * dice.scale(0.05, 0.3)
+    count = 500
+    largest = side * dice.scale(0.05, 0.3)
     radii = np.sort(largest * dice.arrays.uniform(0.004, 1, count) ** -0.7 / 0.004**-0.7 + 2)[::-1]
-    labels, squares = np.zeros((side, side), np.intp), dice.between(0, 1) ** 2
+    labels = np.zeros((side, side), np.intp)
+    squares = dice.between(0, 1) ** 2
     for label, (radius, (y, x, shape)) in enumerate(zip(radii, dice.arrays.random((count, 3)), strict=True)):
         span = np.arange(-int(radius), int(radius) + 1)
         window = np.ix_((span + int(y * side)) % side, (span + int(x * side)) % side)
@@ -173,7 +177,8 @@ def foliage(dice: Dice, side: int, color: Field) -> Pattern:
     """A spray of pointed leaves, with alpha."""
     picture = np.zeros((side, side, 4), np.float32)
     picture[..., :3] = color
-    length, slimness = side * dice.scale(0.06, 0.2), dice.scale(1.8, 6)
+    length = side * dice.scale(0.06, 0.2)
+    slimness = dice.scale(1.8, 6)
     span = np.arange(-int(length), int(length) + 1, dtype=np.float32) / length
     for _ in range(min(int(0.16 * slimness * (side / length) ** 2), 70)):
         y, x = (dice.count(0, side - len(span)) for _ in range(2))
@@ -191,9 +196,8 @@ def lattice(dice: Dice, side: int, color: Field) -> Pattern:
     """Wire mesh, perforated sheet or fretwork, with alpha."""
     phase = _axis(side) * (np.pi * dice.count(3, 12))
     if dice.chance(0.5):
-        solid = np.abs(np.sin(phase + phase[:, None]) * np.sin(phase - phase[:, None])) < dice.between(
-            0.1, 0.3
-        )
+        diagonals = np.sin(phase + phase[:, None]) * np.sin(phase - phase[:, None])
+        solid = np.abs(diagonals) < dice.between(0.1, 0.3)
     else:
         solid = np.abs(np.sin(phase) * np.sin(phase[:, None])) < dice.between(0.2, 0.6)
     face = plaster(dice, side, color)

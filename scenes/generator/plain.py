@@ -15,12 +15,14 @@ _HOOKS = 4  # three lamps, and one more for an event
 
 def room(site: Site) -> None:
     """A box, perhaps with stairs or a mirror on a wall. By day it lacks a wall."""
-    dice, palette, stairs = site.dice, site.palette, site.dice.chance(0.25)
+    dice, palette = site.dice, site.palette
+    stairs = site.dice.chance(0.25)
     half_x, half_z, height = dice.between(1.6, 4.5), dice.between(1.6, 4), dice.between(2.5, 4)
     if stairs:
         rise, width = dice.between(1.5, 2.6), dice.between(0.9, 1.5)
         flight, length = building.stairs(site, width, rise)
-        half_x, half_z, height = max(half_x, length / 2 + 0.8), max(half_z, 2.2), rise + 2
+        half_x, half_z = max(half_x, length / 2 + 0.8), max(half_z, 2.2)
+        height = rise + 2
         site.place(flight, stand(half_x - length, 0, -half_z))
         for x in half_x - np.linspace(0, length, 8):
             site.claim(x, width / 2 - half_z, 0.6 * width)
@@ -36,7 +38,8 @@ def room(site: Site) -> None:
             share = dice.between(0.4, 0.95)
             wall.blocks(mirror, (0, 0.48 * height * share, 0), (share * length, 0.9 * height * share, 0.04))
         site.place(wall, matrix, sight=dice.chance(0.5))
-    site.sun_azimuth, site.sun_elevations = dice.between(-0.9, 0.9), (0.2, 0.8)
+    site.sun_azimuth = dice.between(-0.9, 0.9)
+    site.sun_elevations = (0.2, 0.8)
     _arrange(site, half_x - 0.1, half_z - 0.1, height)
     site.allow_camera((0.4 - half_x, 0.5, 0.4 - half_z), (half_x - 0.4, height - 0.6, half_z - 0.4))
     if site.daylight:
@@ -45,12 +48,14 @@ def room(site: Site) -> None:
 
 def studio(site: Site) -> None:
     """A floor under the open sky, perhaps with a backdrop."""
-    dice, half = site.dice, site.dice.between(1.5, 3.5)
+    dice = site.dice
+    half = site.dice.between(1.5, 3.5)
     edge = dice.pick((2.5 * half, 200))
     building.slab(site, site.palette("floor"), (-edge, -0.2, -edge), (edge, 0, edge))
     for matrix, length in building.sides(half + 0.2, half + 0.2)[: dice.pick((0, 0, 1, 2))]:
         site.place(building.wall(site.palette("wall"), length, dice.between(2, 4)), matrix, sight=False)
-    site.sun_azimuth, site.open_air = dice.angle(), True
+    site.sun_azimuth = dice.angle()
+    site.open_air = True
     _arrange(site, half, half, dice.between(3, 5))
     site.allow_camera((-half, 0.4, half), (2 * half, 3.5, 2.2 * half))
 
@@ -77,7 +82,8 @@ def _surface(site: Site) -> Material:
 
 
 def _box(site: Site, radius: float, height: float) -> Model:
-    dice, model = site.dice, Model("box")
+    dice = site.dice
+    model = Model("box")
     size = np.array([1.4 * radius, dice.scale(0.15, 0.6 * height), radius * dice.between(0.5, 1.4)])
     lift = 0.002  # or the underside of a glass one would lie in the floor
     model.blocks(_surface(site), (0, size[1] / 2 + lift, 0), size, dice.pick((0, 0, 0.02)))
@@ -85,13 +91,16 @@ def _box(site: Site, radius: float, height: float) -> Model:
 
 
 def _ball(site: Site, radius: float, height: float) -> Model:
-    model, polar = Model("ball"), np.linspace(0, math.pi, 33)
+    model = Model("ball")
+    polar = np.linspace(0, math.pi, 33)
     model.lathe(_surface(site), 0.85 * radius * np.column_stack([np.sin(polar), 1 - np.cos(polar)]), sides=64)
     return model
 
 
 def _pillar(site: Site, radius: float, height: float) -> Model:
-    dice, model, material = site.dice, Model("pillar"), site.palette.any_of("wall", "paint", "metal")
+    dice = site.dice
+    model = Model("pillar")
+    material = site.palette.any_of("wall", "paint", "metal")
     thickness, top = radius * dice.scale(0.05, 0.5), height * dice.pick((1, dice.between(0.3, 0.7)))
     if dice.chance(0.5):
         model.blocks(material, (0, top / 2, 0), (2 * thickness, top, 2 * thickness))
@@ -102,9 +111,13 @@ def _pillar(site: Site, radius: float, height: float) -> Model:
 
 def _slats(site: Site, radius: float, height: float) -> Model:
     """A fence, a blind or a slatted table."""
-    dice, model, material = site.dice, Model("slats"), site.palette("paint")
-    pitch, top = dice.scale(0.06, 0.4), height * dice.between(0.3, 0.65)
-    across, width = building.spaced(1.4 * radius, pitch), pitch * dice.between(0.2, 0.6)
+    dice = site.dice
+    model = Model("slats")
+    material = site.palette("paint")
+    pitch = dice.scale(0.06, 0.4)
+    top = height * dice.between(0.3, 0.65)
+    across = building.spaced(1.4 * radius, pitch)
+    width = pitch * dice.between(0.2, 0.6)
     kind = dice.pick(("fence", "blind", "table"))
     if kind == "fence":
         model.blocks(material, points(across, top / 2, 0), (width, top, 0.03))
@@ -121,7 +134,8 @@ def _slats(site: Site, radius: float, height: float) -> Model:
 
 def _pane(site: Site, radius: float, height: float) -> Model:
     """An upright mirror or sheet of glass."""
-    dice, palette, model = site.dice, site.palette, Model("pane")
+    dice, palette = site.dice, site.palette
+    model = Model("pane")
     material = dice.pick((palette.mirror(), palette.glass(solid=False))) or palette("metal")
     model.sheet(material, points((-radius, radius), [[height * dice.between(0.4, 0.7)], [0.0]], 0))
     return model

@@ -22,7 +22,8 @@ def turned(dice: Dice, radius: float, height: float, swell: float, steps: int = 
 
 
 def vessel(site: Site, height: float) -> Model:
-    dice, model = site.dice, Model("vessel")
+    dice = site.dice
+    model = Model("vessel")
     glass = site.palette.glass(solid=True) if dice.chance(0.3) else None
     profile = turned(dice, height * dice.between(0.2, 0.5), height, dice.between(0.2, 0.7))
     flutes = dice.pick((0, 0, 0, 12))
@@ -32,17 +33,20 @@ def vessel(site: Site, height: float) -> Model:
 
 def sculpture(site: Site, height: float) -> Model:
     """A ball, a lumpy figure or a coil."""
-    dice, model = site.dice, Model("sculpture")
+    dice = site.dice
+    model = Model("sculpture")
     smooth = dice.pick((site.palette.mirror(), site.palette.glass(solid=True), None, None, None))
     material = smooth or site.palette.any_of("glaze", "metal", "stone", "paint")
     if dice.chance(0.3):
         t = np.linspace(0, math.tau, 97)
-        winds, reach = dice.pick((2, 3, 5)), 0.3 * height
+        winds = dice.pick((2, 3, 5))
+        reach = 0.3 * height
         ring = reach * (1 + 0.4 * np.cos(winds * t))
         path = points(ring * np.cos(t), height / 2 + ring * np.sin(t), 0.4 * reach * np.sin(winds * t))
         model.pipes(material, path, height * dice.between(0.03, 0.09), 10)
         return model
-    polar, azimuth = np.linspace(0, math.pi, 33)[:, None], np.linspace(0, math.tau, 49)
+    polar = np.linspace(0, math.pi, 33)[:, None]
+    azimuth = np.linspace(0, math.tau, 49)
     outward = points(np.sin(polar) * np.sin(azimuth), np.cos(polar), np.sin(polar) * np.cos(azimuth))
     frequencies = np.geomspace(2, 16, 14)
     waves = normalized(dice.arrays.normal(size=(14, 3))) * frequencies[:, None]
@@ -64,7 +68,8 @@ def leaves(site: Site, model: Model, center: Doubles, reach: Doubles, size: floa
 
 def plant(site: Site, height: float) -> Model:
     """In a pot: a bush, or arching blades."""
-    dice, model = site.dice, Model("plant")
+    dice = site.dice
+    model = Model("plant")
     pot = height * dice.between(0.25, 0.45)
     model.lathe(site.palette.any_of("glaze", "stone"), turned(dice, pot * dice.between(0.5, 0.8), pot, 0.25))
     crown = height - pot
@@ -74,7 +79,8 @@ def plant(site: Site, height: float) -> Model:
         model.rods(site.palette("wood"), (0, pot, 0), tips, 0.006 * height, 4)
         leaves(site, model, center, crown * np.array([0.4, 0.45, 0.4]), 0.4 * crown, dice.count(25, 90))
         return model
-    count, t = dice.count(20, 70), np.linspace(0, 1, 8)[:, None]
+    count = dice.count(20, 70)
+    t = np.linspace(0, 1, 8)[:, None]
     turn, lean = dice.arrays.uniform(0, math.tau, (count, 1, 1)), dice.arrays.uniform(0.1, 0.8, (count, 1, 1))
     out, side = crown * lean * t**1.5, crown * dice.scale(0.008, 0.05) * np.sin(0.3 + 2.8 * t) * (-1, 1)
     y = pot + crown * (1.2 * t - lean * t**3)
@@ -87,8 +93,10 @@ def plant(site: Site, height: float) -> Model:
 
 
 def tree(site: Site, height: float) -> Model:
-    dice, model = site.dice, Model("tree")
-    bark, t = site.palette("wood"), np.linspace(0, 1, 7)[:, None]
+    dice = site.dice
+    model = Model("tree")
+    bark = site.palette("wood")
+    t = np.linspace(0, 1, 7)[:, None]
     model.lathe(bark, turned(dice, 0.03 * height, 0.5 * height, 0.08), sides=10)
     for _ in range(dice.count(5, 9)):
         fork = np.array([0, dice.between(0.3, 0.5) * height, 0])
@@ -134,9 +142,11 @@ def clutter(site: Site) -> Model:
     kind = dice.weighted({vessel: 4, sculpture: 1.2, plant: 1.5, None: 4})
     if kind:
         return kind(site, dice.between(0.1, 0.45))
-    model, y = Model("papers"), 0.0
+    model = Model("papers")
+    y = 0.0
     for _ in range(dice.count(1, 4)):
-        layer, thickness = Model("book"), dice.scale(0.003, 0.05)
+        layer = Model("book")
+        thickness = dice.scale(0.003, 0.05)
         layer.blocks(site.palette.any_of("picture", "paint"), (0, thickness / 2, 0), (0.2, thickness, 0.28))
         model.include(layer, stand(0, y, 0, dice.between(-0.4, 0.4)))
         y += thickness

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scenes.animation import Track
 from scenes.camera import Camera
@@ -44,25 +45,27 @@ class View:
 
 def film(site: Site, scene: Scene, paces: Mapping[str, float]) -> tuple[View, list[Track], list[float]]:
     """Adds the camera. Gives its first view, its tracks and the times of its cuts."""
-    dice, boxes = site.dice, site.boxes().astype(np.float32)
+    dice = site.dice
+    boxes = site.boxes().astype(np.float32)
     fov_y = math.radians(dice.between(15, 65))
     view = _find_view(site, boxes, fov_y)
     eyes, rotations = _move(dice, view, boxes, paces)
-    times, cuts = TIMES, []
+    times = TIMES
+    cuts = []
     if dice.chance(0.12):
         frame = dice.count(*EVENT_FRAMES)
         cuts = [(frame - 0.5) / FPS, SECONDS]
         times = np.insert(TIMES, frame, cuts[:1] * 2)
-        eyes, rotations = (
-            np.concatenate(
-                [first[:frame], first[frame - 1 : frame], second[frame : frame + 1], second[frame:]]
-            )
-            for first, second in zip(
-                (eyes, rotations), _move(dice, _find_view(site, boxes, fov_y), boxes, paces), strict=True
-            )
-        )
+        later_eyes, later_rotations = _move(dice, _find_view(site, boxes, fov_y), boxes, paces)
+        eyes = _spliced(eyes, later_eyes, frame)
+        rotations = _spliced(rotations, later_rotations, frame)
     node = scene.add(camera=Camera(fov_y=fov_y, name="camera"))
     return view, [Track(node, "translation", times, eyes), Track(node, "rotation", times, rotations)], cuts
+
+
+def _spliced(before: Doubles, after: Doubles, frame: int) -> Doubles:
+    """The keys of a cut to `frame`. The two beside it are repeated, to hold until and from the cut's time."""
+    return np.concatenate([before[:frame], before[[frame - 1]], after[[frame]], after[frame:]])
 
 
 def swing(dice: Dice, speed: float, reach: float) -> Doubles:
@@ -80,14 +83,16 @@ def _cast(boxes: Floats, origin: Doubles, directions: Doubles) -> tuple[Doubles,
     enter, leave = np.float32(0), np.float32(_FAR)
     for axis in range(3):
         a, b = low[axis] * inverse[:, axis, None], high[axis] * inverse[:, axis, None]
-        enter, leave = np.maximum(enter, np.minimum(a, b)), np.minimum(leave, np.maximum(a, b))
+        enter = np.maximum(enter, np.minimum(a, b))
+        leave = np.minimum(leave, np.maximum(a, b))
     distances = np.where(enter <= leave, enter, _FAR)
     return distances.min(axis=1), distances.argmin(axis=1)
 
 
 def _find_view(site: Site, boxes: Floats, fov_y: float) -> View:
     """The best of a few: one that shows many solids, little sky, and nothing right before the lens."""
-    dice, sizes = site.dice, np.sort(boxes[:, 1] - boxes[:, 0], axis=1)
+    dice = site.dice
+    sizes = np.sort(boxes[:, 1] - boxes[:, 0], axis=1)
     occluders = boxes[np.argsort(-sizes[:, 1] * sizes[:, 2], kind="stable")[:_OCCLUDERS]]
     slopes = points(np.linspace(-1.6, 1.6, 9), np.linspace(-0.9, 0.9, 5)[:, None], 0).reshape(-1, 3)
     rays = slopes * math.tan(fov_y / 2) + (0, 0, 1)
@@ -95,20 +100,18 @@ def _find_view(site: Site, boxes: Floats, fov_y: float) -> View:
     scored: list[tuple[float, View]] = []
     while len(scored) < _CANDIDATES:
         low, high = dice.pick(site.viewpoints)
-        eye, target = low + (high - low) * dice.arrays.random(3), dice.pick(site.sights)
+        eye = low + (high - low) * dice.arrays.random(3)
+        target = dice.pick(site.sights)
         ahead = normalized(target - eye + dice.arrays.normal(0, 0.15, 3))
-        if (
-            abs(ahead[1]) > 0.75
-            or ((boxes[:, 0] - _CLEARANCE < eye) & (eye < boxes[:, 1] + _CLEARANCE)).all(1).any()
-        ):
+        too_close = ((boxes[:, 0] - _CLEARANCE < eye) & (eye < boxes[:, 1] + _CLEARANCE)).all(axis=1)
+        if abs(ahead[1]) > 0.75 or too_close.any():
             continue
         axes = (look_at(eye, eye + ahead)[:3, :3] * (1, 1, -1)).T
         depths, hits = _cast(occluders, eye, rays @ axes)
         shares = np.unique(hits, return_counts=True)[1] / len(hits)
         variety = -(shares * np.log(shares)).sum()
-        score = (
-            min(variety, 2.6) - 4 * (depths < 1).mean() - 3 * (depths >= _FAR).mean() + dice.between(0, 0.6)
-        )
+        blocked, sky = (depths < 1).mean(), (depths >= _FAR).mean()
+        score = min(variety, 2.6) - 4 * blocked - 3 * sky + dice.between(0, 0.6)
         distance = min(float(np.median(depths)), _FAR / 4)
         scored.append((score, View(eye, axes, distance, min(float(depths[middle].min()), distance), fov_y)))
     return max(scored, key=lambda pair: pair[0])[1]
@@ -126,11 +129,8 @@ def _drive(dice: Dice, view: View, boxes: Floats) -> tuple[Doubles, Doubles]:
     heading = np.array([math.copysign(1, ahead[0]), 0, 0])
     travel = swing(dice, dice.scale(5, 35) / FPS, _room(boxes, view.eye, heading))
     travel *= np.sign(travel[1] - travel[0])
-    gaze = (
-        ahead
-        + dice.between(0, 2) * heading
-        + swing(dice, dice.scale(0.2, 4) * view.pixel, 0.4)[:, None] * right
-    )
+    forward = ahead + dice.between(0, 2) * heading
+    gaze = forward + swing(dice, dice.scale(0.2, 4) * view.pixel, 0.4)[:, None] * right
     return view.eye + travel[:, None] * heading, quaternion_from(look_at(0 * gaze, gaze)[:, :3, :3])
 
 
@@ -140,13 +140,15 @@ def _move(dice: Dice, view: View, boxes: Floats, paces: Mapping[str, float]) -> 
     pace = dice.weighted(paces)
     if pace == "driving":
         return _drive(dice, view, boxes)
-    speed = dice.scale(*(7, 25) if pace == "fast" else (0.1, 1.5) if dice.chance(_SLOW_SHARE) else (1.7, 7))
+    if pace == "fast":
+        speed = dice.scale(7, 25)
+    else:
+        speed = dice.scale(0.1, 1.5) if dice.chance(_SLOW_SHARE) else dice.scale(1.7, 7)
     style = dice.weighted({"pan": 2, "dolly": 2, "strafe": 2, "orbit": 2, "free": 3})
     turn = dice.between(-0.5, 0.5) if dice.chance(0.75) else dice.angle()
     sideways = math.cos(turn) * right + math.sin(turn) * up
-    heading = {"dolly": ahead, "free": normalized(sideways + dice.between(-2, 2) * ahead)}.get(
-        style, sideways
-    )
+    slanted = normalized(sideways + dice.between(-2, 2) * ahead)
+    heading = {"dolly": ahead, "free": slanted}.get(style, sideways)
     room = min(_room(boxes, view.eye, heading), 0.4 * view.distance)
     # Moving ahead, or around the subject, shifts the image less than moving across it does.
     metres = speed * view.pixel * view.distance * {"dolly": 2.2, "orbit": 2.5, "free": 0.8}.get(style, 1)
@@ -156,17 +158,17 @@ def _move(dice: Dice, view: View, boxes: Floats, paces: Mapping[str, float]) -> 
     gaze = (ahead + pan) * view.distance - travel * (style == "orbit")
     roll = swing(dice, speed / ROWS, 0.3)[:, None] * right * dice.chance(0.1)
     rotations = quaternion_from(look_at(0 * gaze, gaze, np.add((0, 1, 0), roll))[:, :3, :3])
-    frames, event = np.arange(len(TIMES)), dice.count(*EVENT_FRAMES)
-    shown = {
-        "still": np.full_like(frames, event),
-        "starts": np.maximum(frames, event),
-        "stops": np.minimum(frames, event),
-    }.get(pace, frames)
-    if pace == "stops":  # it sets off again later, to close the loop
-        shown = np.maximum(shown, 2 * frames - frames[-1])
-    elif pace == "starts":
-        shown = (
-            np.interp(frames, (event, event + FPS, frames[-1] - FPS), (0, FPS, FPS)).round().astype(np.intp)
-        )
-        shown = np.minimum(shown, frames[::-1])
+    shown = _paced(pace, dice.count(*EVENT_FRAMES))
     return (view.eye + travel)[shown], rotations[shown]
+
+
+def _paced(pace: str, event: int) -> NDArray[np.intp]:
+    """Which frame of a steady move each frame shows, if the camera starts or stops at frame `event`."""
+    shown = frames = np.arange(len(TIMES))
+    if pace == "still":
+        shown = np.full_like(frames, event)
+    elif pace == "stops":  # it sets off again later, to close the loop
+        shown = np.maximum(np.minimum(frames, event), 2 * frames - frames[-1])
+    elif pace == "starts":  # for a second, and it returns in the loop's last second
+        shown = np.minimum((frames - event).clip(0, FPS), frames[::-1])
+    return shown

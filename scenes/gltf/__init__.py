@@ -13,7 +13,9 @@ from scenes.scene import Scene
 def read_gltf(path: Path) -> Scene:
     """The file's default scene. Meshes, materials and images that it does not use are not read."""
     document = Document(path)
-    accessors, materials, scene = Accessors(document), Materials(document), Scene(path.stem)
+    accessors = Accessors(document)
+    materials = Materials(document)
+    scene = Scene(path.stem)
     tree = Tree(document, accessors, materials, scene)
     scene.animations += read_animations(document, accessors, tree)
     materials.attach_textures()

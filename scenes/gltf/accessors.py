@@ -53,13 +53,15 @@ class Accessors:
         return dequantized(stored, accessor)
 
     def _read(self, accessor: Entry, width: int) -> NDArray[Any]:
-        shape, dtype = (accessor.whole("count"), width), accessor.option("componentType", COMPONENT_TYPES)
+        shape = (accessor.whole("count"), width)
+        dtype = accessor.option("componentType", COMPONENT_TYPES)
         if "bufferView" in accessor:
             values = self._elements(accessor, shape, dtype)
         else:
             values = np.broadcast_to(np.zeros((), dtype), shape)
         if sparse := accessor.child("sparse"):
-            count, indices = sparse.whole("count"), sparse.child("indices")
+            count = sparse.whole("count")
+            indices = sparse.child("indices")
             rows = self._elements(indices, (count, 1), indices.option("componentType", UNSIGNED_TYPES))[:, 0]
             if count and rows.max() >= len(values):
                 raise sparse.error(f"has the index {rows.max()}, which is out of range")
@@ -69,7 +71,9 @@ class Accessors:
 
     def _elements(self, entry: Entry, shape: tuple[int, int], dtype: str) -> NDArray[Any]:
         data, stride = self._document.view(entry)
-        (count, width), size, offset = shape, np.dtype(dtype).itemsize, entry.whole("byteOffset", 0)
+        count, width = shape
+        size = np.dtype(dtype).itemsize
+        offset = entry.whole("byteOffset", 0)
         if not count:
             return np.empty(shape, dtype)
         stride = stride or width * size

@@ -79,7 +79,8 @@ class Materials:
     def _texture(self, reference: Entry, image: Image) -> Texture:
         texture = reference.follow("index", self._document["textures"])
         sampler = texture.follow("sampler", self._document["samplers"]) if "sampler" in texture else Entry({})
-        transform, uv_set = reference.extension("KHR_texture_transform"), _uv_set(reference)
+        transform = reference.extension("KHR_texture_transform")
+        uv_set = _uv_set(reference)
         if uv_set > 1:
             self._document.warn(
                 f"{reference.place} uses UV set {uv_set}; only two are read, so it gets set 0"
@@ -151,9 +152,8 @@ def _texture_references(material: Entry, glows: bool) -> dict[str, Entry]:
     """By the field of `Material` that each fills. Occlusion is not among them: the tracer finds its own."""
     core = material.child("pbrMetallicRoughness")
     if _is_unlit(material):
-        return dict.fromkeys(
-            ("base_color_texture", "emission_texture")[: 1 + glows], core.child("baseColorTexture")
-        )
+        slots = ["base_color_texture", "emission_texture"] if glows else ["base_color_texture"]
+        return dict.fromkeys(slots, core.child("baseColorTexture"))
     specular, transmission, clearcoat = (
         material.extension(f"KHR_materials_{name}") for name in ("specular", "transmission", "clearcoat")
     )

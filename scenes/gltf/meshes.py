@@ -17,7 +17,7 @@ from scenes.gltf.materials import Materials
 from scenes.gltf.tangents import with_tangents
 from scenes.mesh import Mesh
 
-TRIANGLES, STRIP, FAN = 4, 5, 6
+TRIANGLES, FAN = 4, 6  # modes; a strip lies between them, and points and lines below
 # glTF's name for an attribute, the field of `Mesh`, and the widths that it comes in.
 ATTRIBUTES = (
     ("POSITION", "positions", (3,)),

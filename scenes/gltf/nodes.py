@@ -37,9 +37,8 @@ class Tree:
         parents = self._parents()
         shown = dict.fromkeys(self._descend(self._roots(parents)))
         # A skeleton may hang outside the scene. It is then added bare, since it still has to move.
-        joints = [
-            joint for skin in self._followed(shown, "skin", "skins") for joint in self._listed(skin, "joints")
-        ]
+        skins = self._followed(shown, "skin", "skins")
+        joints = [joint for skin in skins for joint in self._listed(skin, "joints")]
         needed = _with_ancestors([*shown, *joints], parents)
         order = [entry for entry in self._forest(parents) if entry in needed]
         self._indices = {entry: index for index, entry in enumerate(order)}
@@ -47,11 +46,12 @@ class Tree:
         self._meshes = read_meshes(document, accessors, materials, self._followed(shown, "mesh", "meshes"))
         placed = (entry.follow("mesh", document["meshes"]) for entry in shown if "mesh" in entry)
         limits.INSTANCES.check(sum(len(self._meshes[mesh]) for mesh in placed))
-        self._skins = {skin: self._skin(skin) for skin in self._followed(shown, "skin", "skins")}
+        self._skins = {skin: self._skin(skin) for skin in skins}
         self._lights = document.root.extension(LIGHTS).children("lights")
         for entry in order:
             parent = self.nodes[parents[entry]] if entry in parents else None
-            contents, placement = self._contents(entry) if entry in shown else {}, _placement(entry)
+            contents = self._contents(entry) if entry in shown else {}
+            placement = _placement(entry)
             with within(entry.place):
                 self.nodes[entry] = scene.add(parent=parent, name=entry.text("name"), **contents, **placement)
         self._add_instances([entry for entry in shown if _instancing(entry)])
@@ -80,9 +80,8 @@ class Tree:
         order = self._descend([entry for entry in nodes if entry not in parents])
         if len(order) < len(nodes):
             reached = set(order)
-            raise next(entry for entry in nodes if entry not in reached).error(
-                "is in or below a cycle of nodes"
-            )
+            stranded = next(entry for entry in nodes if entry not in reached)
+            raise stranded.error("is in or below a cycle of nodes")
         return order
 
     def _roots(self, parents: dict[Entry, Entry]) -> list[Entry]:
@@ -135,14 +134,16 @@ class Tree:
         counts = [self._instance_count(_instancing(entry)) for entry in entries]
         limits.INSTANCES.check(sum(counts))
         for entry, count in zip(entries, counts, strict=True):
-            (meshes, weights), parent = self._meshes_of(entry), self.nodes[entry]
+            meshes, weights = self._meshes_of(entry)
+            parent = self.nodes[entry]
             matrices = self._instance_matrices(_instancing(entry), count)
             with within(entry.place):
                 self.instances[entry] = self._scene.add_instances(
                     meshes, matrices, parent=parent, name=parent.name
                 )
-                for node in self.instances[entry] if weights is not None else ():
-                    node.morph_weights = weights
+                if weights is not None:
+                    for node in self.instances[entry]:
+                        node.morph_weights = weights
 
     def _instance_count(self, attributes: Entry) -> int:
         counts = {self._accessors.find(attributes, key).whole("count") for key in attributes.values}
@@ -165,7 +166,8 @@ def _with_ancestors(entries: list[Entry], parents: dict[Entry, Entry]) -> set[En
     while entries:
         if (entry := entries.pop()) not in found:
             found.add(entry)
-            entries += [parents[entry]] if entry in parents else []
+            if entry in parents:
+                entries.append(parents[entry])
     return found
 
 
@@ -186,7 +188,8 @@ def _camera(camera: Entry) -> Camera:
     size: dict[str, Any] = (
         {"fov_y": lens.number("yfov")} if kind == "perspective" else {"half_height": abs(lens.number("ymag"))}
     )
-    near, name = max(lens.number("znear", 0), 0), camera.text("name")
+    near = max(lens.number("znear", 0), 0)
+    name = camera.text("name")
     with within(camera.place):
         return Camera(near=near, name=name, **size)
 

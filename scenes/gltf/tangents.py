@@ -19,7 +19,8 @@ def with_tangents(mesh: Mesh, uv_set: int) -> Mesh:
     uv = (mesh.uv0, mesh.uv1)[uv_set]
     if mesh.tangents is not None or mesh.normals is None or uv is None or mesh.morph_count:
         return mesh
-    corners, normals = mesh.positions[mesh.triangles].astype(np.float64), mesh.normals[mesh.triangles]
+    corners = mesh.positions[mesh.triangles].astype(np.float64)
+    normals = mesh.normals[mesh.triangles]
     (u_b, v_b), (u_c, v_c) = (
         np.subtract(uv[mesh.triangles[:, k]], uv[mesh.triangles[:, 0]], dtype=float).T for k in (1, 2)
     )

@@ -40,7 +40,8 @@ def _factor(definition: Definition, keyword: str, default: float, high: float = 
 
 def _plastic(definition: Definition, model: int) -> dict[str, Any]:
     highlight = (0, 0, 0) if model in NO_HIGHLIGHT else _factor(definition, "ks", float("pr" in definition))
-    strength, ior = max(highlight), definition.number("ni", 1)
+    strength = max(highlight)
+    ior = definition.number("ni", 1)
     emission = _factor(definition, "ke", 0, math.inf)
     return {
         "base_color": _factor(definition, "kd", 0.8),

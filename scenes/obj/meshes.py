@@ -54,9 +54,8 @@ def build_meshes(records: Records, materials: Callable[[list[str]], list[Materia
     for members in np.split(order, boundaries):
         first, last = members[[0, -1]]
         in_a_row = last - first + 1 == len(members)
-        unique, triangles = _weld(
-            corners[slice(first, last + 1) if in_a_row else members].reshape(-1, 3), scratch
-        )
+        chosen = corners[first : last + 1] if in_a_row else corners[members]  # a slice spares a copy
+        unique, triangles = _weld(chosen.reshape(-1, 3), scratch)
         material = surfaces[uses[faces[first]]]
         yield Mesh(
             positions[unique[:, VERTEX]],
@@ -80,9 +79,8 @@ def _colors(given: Floats) -> Floats | None:
         return None
     scale = 255 if np.nanmax(given) > 2 else 1
     encoded: Floats = np.nan_to_num(given / scale, nan=1).clip(0, 1)
-    return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4).astype(
-        np.float32
-    )
+    linear = np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+    return linear.astype(np.float32)
 
 
 def _with_smoothed_normals(records: Records, positions: Floats, corners: Integers, faces: Integers) -> Floats:

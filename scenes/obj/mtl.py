@@ -63,9 +63,8 @@ class Definition:
             text = text[match.end() :]
 
         def pair(option: str, default: float) -> tuple[float, float]:
-            u, v, *_ = (
-                checks.number(f"-{option}", word) for word in [*options.get(option, ()), default, default]
-            )
+            words = [*options.get(option, ()), default, default]
+            u, v, *_ = (checks.number(f"-{option}", word) for word in words)
             return u, v
 
         path = files.locate(self.path.parent, re.sub(r"\s#\s.*", "", text).strip().strip('"'))

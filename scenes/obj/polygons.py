@@ -51,7 +51,8 @@ def _turn(a: Any, b: Any, c: Any) -> Any:
 
 def _clip_ears(points: NDArray[np.complex128]) -> list[tuple[int, int, int]]:
     """Cut off corners that hold no other point (Meisters 1975), and fan the rest of a crossed polygon."""
-    ring, triangles = list(range(len(points))), []
+    ring = list(range(len(points)))
+    triangles = []
     plain = points.tolist()
     at = misses = 0
     while len(ring) > 3 and misses < len(ring):
@@ -61,7 +62,8 @@ def _clip_ears(points: NDArray[np.complex128]) -> list[tuple[int, int, int]]:
         if _turn(a, b, c) > 0 and not _holds_any(a, b, c, points):
             triangles.append(ear)
             del ring[at]
-            at, misses = at - 1, 0
+            at = at - 1
+            misses = 0
         else:
             at, misses = at + 1, misses + 1
     return triangles + [(ring[0], ring[k], ring[k + 1]) for k in range(1, len(ring) - 1)]

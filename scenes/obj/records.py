@@ -91,9 +91,8 @@ class _Lines:
         characters = np.frombuffer(self.text, np.uint8)
         blank = characters <= SPACE
         self.word_starts = np.flatnonzero(blank[:-1] & ~blank[1:]) + 1
-        self.word_counts = np.diff(
-            self.word_starts.searchsorted(np.flatnonzero(characters == NEWLINE)), prepend=0
-        )
+        line_ends = np.flatnonzero(characters == NEWLINE)
+        self.word_counts = np.diff(self.word_starts.searchsorted(line_ends), prepend=0)
 
     def refuse(self, wrong: Any, cause: str) -> None:
         """Raise for the first line that is `wrong`, if any is."""
@@ -150,7 +149,8 @@ class _Parser:
     def feed(self, block: bytes) -> None:
         characters = np.frombuffer(block, np.uint8).copy()
         breaks = np.flatnonzero(characters == NEWLINE)
-        starts, lengths = breaks[:-1] + 1, np.diff(breaks)
+        starts = breaks[:-1] + 1
+        lengths = np.diff(breaks)
         opening = [characters.take(starts + offset, mode="clip") for offset in range(3)]
 
         def lines_of(keyword: bytes) -> _Lines:

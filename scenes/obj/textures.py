@@ -67,9 +67,8 @@ class Textures:
         material.specular_color_texture = texture(None, "specular")
         material.metallic_roughness_texture = texture(_metallic_roughness, "roughness", "metallic")
         if "normal" in images:
-            material.normal_texture = texture(
-                _normals_from_heights if _is_grey(images["normal"]) else None, "normal"
-            )
+            convert = _normals_from_heights if _is_grey(images["normal"]) else None
+            material.normal_texture = texture(convert, "normal")
             material.normal_scale = maps["normal"].bump_strength
         for role in images.keys() & {"roughness", "metallic"}:
             setattr(material, role, 1)
@@ -94,7 +93,8 @@ class Textures:
 
 def _texture(image: Image, statement: Map) -> Texture:
     """MTL scales and offsets with v up; meshes hold v down."""
-    (scale_u, scale_v), (offset_u, offset_v) = statement.scale, statement.offset
+    scale_u, scale_v = statement.scale
+    offset_u, offset_v = statement.offset
     transform = np.array([[scale_u, 0, offset_u], [0, scale_v, 1 - scale_v - offset_v]])
     wrap: Wrap = "clamp" if statement.clamp else "repeat"
     return Texture(image, transform=transform, wrap=(wrap, wrap))
@@ -104,9 +104,8 @@ def _resized(image: Image | None, height: int, width: int) -> Pixels:
     """A writable copy at that size, by nearest neighbour. No image is white."""
     if image is None:
         return np.full((height, width, 4), 255, np.uint8)
-    rows, columns = (
-        np.arange(new) * old // new for new, old in zip((height, width), image.pixels.shape, strict=False)
-    )
+    rows = np.arange(height) * image.pixels.shape[0] // height
+    columns = np.arange(width) * image.pixels.shape[1] // width
     return np.asarray(image.pixels.take(rows, axis=0).take(columns, axis=1))
 
 

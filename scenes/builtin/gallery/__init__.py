@@ -15,7 +15,8 @@ SEED = 7
 def gallery() -> Scene:
     """A vaulted hall in the afternoon sun, with paintings, sculptures, a mobile and an orbiting lamp."""
     random = np.random.default_rng(SEED)
-    scene, finishes = Scene("gallery"), Finishes(random)
+    scene = Scene("gallery")
+    finishes = Finishes(random)
     build_room(scene, finishes)
     place_exhibits(scene, finishes, random)
     tracks = kinetics.mobile(scene, finishes) + kinetics.orrery(scene, finishes) + kinetics.camera(scene)

@@ -7,9 +7,9 @@ from numpy.random import Generator
 
 from scenes import shapes
 from scenes.builtin.gallery import patterns
-from scenes.builtin.gallery.finishes import Finishes, canvas, lamp
-from scenes.builtin.gallery.parts import UP, block
+from scenes.builtin.gallery.finishes import Finishes, canvas
 from scenes.builtin.gallery.room import BAY_CENTERS, HALF_WIDTH
+from scenes.builtin.parts import DOWNWARD, UP, block, lamp
 from scenes.checks import Doubles
 from scenes.material import Image, Material
 from scenes.mesh import Mesh
@@ -29,7 +29,8 @@ def place_exhibits(scene: Scene, finishes: Finishes, random: Generator) -> None:
         patterns.quarter_circles(random, [CREAM, OCHRE, RUST, NAVY, SAGE], 4, 4),
         patterns.dunes(random, NAVY, CREAM, [SAGE, ROSE, RUST, WINE]),
     )
-    fittings, inward = _frame_and_light(finishes), axis_angle(UP, -math.pi / 2)
+    fittings = _frame_and_light(finishes)
+    inward = axis_angle(UP, -math.pi / 2)
     for z, painting in zip(BAY_CENTERS, paintings, strict=True):
         scene.add(
             [_painting(painting), *fittings],
@@ -66,7 +67,8 @@ def plinth(
     scene: Scene, foot: tuple[float, float, float], size: tuple[float, float], material: Material
 ) -> Node:
     """A square plinth of `size` (width, height) on a recessed foot. The node's origin is on top of it."""
-    half, height = size[0] / 2, size[1]
+    half = size[0] / 2
+    height = size[1]
     body = block((-half, 0.04 - height, -half), (half, 0, half), material)
     recess = block((0.04 - half, -height, 0.04 - half), (half - 0.04, 0.04 - height, half - 0.04), material)
     return scene.add(shapes.merged([body, recess]), translation=np.add(foot, (0, height, 0)), name="plinth")
@@ -90,11 +92,8 @@ def _frame_and_light(finishes: Finishes) -> list[Mesh]:
         ),
         block((-0.6, y + 0.31, 0.5), (0.6, y + 0.36, 0.6), finishes.brass),
     ]
-    strip = shapes.quad((1.14, 0.07), lamp("picture light", (100, 78, 52)))
-    return [
-        shapes.merged(brass),
-        shapes.placed(strip, (0, y + 0.305, 0.55), axis_angle((1, 0, 0), math.pi / 2)),
-    ]
+    strip = shapes.quad((1.14, 0.07), lamp((100, 78, 52), "picture light"))
+    return [shapes.merged(brass), shapes.placed(strip, (0, y + 0.305, 0.55), DOWNWARD)]
 
 
 def _rounded(points: Doubles, passes: int = 3) -> Doubles:
@@ -115,7 +114,8 @@ def _vase(radii: list[float], height: float, material: Material) -> Mesh:
 
 
 def _flame(material: Material) -> Mesh:
-    height, around = np.linspace(1, 0, 49)[:, None], np.linspace(0, 2 * np.pi, 49)
+    height = np.linspace(1, 0, 49)[:, None]
+    around = np.linspace(0, 2 * np.pi, 49)
     girth = 0.2 * np.sin(np.pi * (0.1 + 0.9 * height)) ** 0.8 * (1 + 0.3 * np.cos(3 * around))
     turn = around + 4 * height
     points = np.stack([girth * np.sin(turn), 1.4 * height + 0 * around, girth * np.cos(turn)], axis=-1)
@@ -127,7 +127,8 @@ def _bench(finishes: Finishes) -> list[Mesh]:
     profile = _rounded(
         np.array([(0, -0.36), (0.075, -0.36), (0.075, -0.3), (0.075, 0.3), (0.075, 0.36), (0, 0.36)]), 2
     )
-    roll, lying = shapes.lathe(profile, finishes.leather, 16), axis_angle((0, 0, 1), math.pi / 2)
+    roll = shapes.lathe(profile, finishes.leather, 16)
+    lying = axis_angle((0, 0, 1), math.pi / 2)
     rolls = (shapes.placed(roll, (0, 0.41, z), lying, (0.8, 1, 1.15)) for z in np.linspace(-0.98, 0.98, 15))
     legs = (
         block((x - 0.015, 0, z - 0.015), (x + 0.015, 0.33, z + 0.015), finishes.brass)
@@ -142,7 +143,8 @@ def _bench(finishes: Finishes) -> list[Mesh]:
 
 def _tree(finishes: Finishes, random: Generator) -> list[Mesh]:
     """A small bay tree in a pot."""
-    fork, boughs, leaves_each = np.array([0, 1.35, 0]), 16, 130
+    fork = np.array([0, 1.35, 0])
+    boughs, leaves_each = 16, 130
     tips = fork + (0, 0.7, 0) + normalized(random.normal(size=(boughs, 3))) * (0.45, 0.6, 0.45)
     trunk = _rounded(np.array([(0, 0.5, 0), (0.05, 0.8, 0.02), (-0.04, 1.1, 0), fork]), 1)
     limbs = (_rounded(np.array([fork, (fork + tip) / 2 + (0, 0.1, 0), tip]), 1) for tip in tips)
@@ -151,9 +153,8 @@ def _tree(finishes: Finishes, random: Generator) -> list[Mesh]:
         *(shapes.tube(limb, 0.012, finishes.bark, 4) for limb in limbs),
     ]
 
-    stems = np.repeat(tips, leaves_each, axis=0) + random.normal(0, 0.12, (boughs * leaves_each, 3)).clip(
-        -0.25, 0.25
-    )
+    scatter = random.normal(0, 0.12, (boughs * leaves_each, 3)).clip(-0.25, 0.25)
+    stems = np.repeat(tips, leaves_each, axis=0) + scatter
     along = normalized(random.normal(size=stems.shape) + 2 * (stems - fork - (0, 0.7, 0)))
     across = normalized(np.cross(along, random.normal(UP, 0.5, stems.shape)))
     outline = np.array([(0, 0), (0.05, 0.024), (0.13, 0), (0.05, -0.024)])

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 
 from scenes.builtin.gallery import patterns
-from scenes.checks import Color
 from scenes.material import Image, Material, Texture
 
 PLANK_WIDTH = 0.12
@@ -16,10 +15,6 @@ def _repeated(image: Image, metres: float, angle: float = 0) -> Texture:
     """For UVs in metres: the image, `metres` wide and turned by `angle`."""
     cosine, sine = math.cos(angle) / metres, math.sin(angle) / metres
     return Texture(image, transform=np.array([[cosine, sine, 0], [-sine, cosine, 0]]))
-
-
-def lamp(name: str, emission: Color) -> Material:
-    return Material(name, (0, 0, 0), specular=0, roughness=1, emission=emission, double_sided=False)
 
 
 def canvas(painting: Image) -> Material:

@@ -7,15 +7,21 @@ import numpy as np
 from scenes import shapes
 from scenes.animation import Track
 from scenes.builtin.gallery.exhibits import plinth
-from scenes.builtin.gallery.finishes import Finishes, lamp
-from scenes.builtin.gallery.parts import PHASE, TIMES, UP, arch
+from scenes.builtin.gallery.finishes import Finishes
+from scenes.builtin.gallery.parts import arch
 from scenes.builtin.gallery.room import CORNICE, FAR, VAULT_RISE
+from scenes.builtin.parts import UP, lamp
 from scenes.camera import Camera
 from scenes.checks import Doubles
 from scenes.material import Material
 from scenes.mesh import Mesh
 from scenes.scene import Scene
 from scenes.transforms import axis_angle, look_at, quaternion_from
+
+LOOP_SECONDS = 24
+TIMES = np.linspace(0, LOOP_SECONDS, 20 * LOOP_SECONDS + 1)
+PHASE = 2 * np.pi * TIMES / LOOP_SECONDS
+"""Goes once around in each loop, so that any whole multiple of it ends where it began."""
 
 
 def mobile(scene: Scene, finishes: Finishes) -> list[Track]:
@@ -28,7 +34,9 @@ def mobile(scene: Scene, finishes: Finishes) -> list[Track]:
         finishes.red_enamel,
         finishes.porcelain,
     )
-    parent, hook, drop = None, np.array([0.1, CORNICE + VAULT_RISE, -1.4]), 2.15
+    parent = None
+    hook = np.array([0.1, CORNICE + VAULT_RISE, -1.4])
+    drop = 2.15
     tracks = []
     for level, color in enumerate(colors):
         size = 0.8**level
@@ -40,7 +48,8 @@ def mobile(scene: Scene, finishes: Finishes) -> list[Track]:
         parent = scene.add([shapes.merged(wires), *plates], parent=parent, translation=hook, name="mobile")
         turn = (0.2, 2.7, 0.5, 2.6, 0.4, 2.9)[level] + 0.6 * np.sin((1 + level % 3) * PHASE) * (-1) ** level
         tracks.append(Track(parent, "rotation", TIMES, axis_angle(UP, turn)))
-        hook, drop = bow[-1], 0.2
+        hook = bow[-1]
+        drop = 0.2
     return tracks
 
 
@@ -63,7 +72,7 @@ def orrery(scene: Scene, finishes: Finishes) -> list[Track]:
     post = shapes.placed(shapes.cylinder(0.03, 0.2, finishes.brass, 12), (0, 0.1, 0))
     sculpture = scene.add([knot, post], parent=stand, name="knot")
 
-    ball = scene.add(shapes.sphere(0.16, lamp("moon", (90, 68, 42)), 16, 8), parent=stand, name="moon")
+    ball = scene.add(shapes.sphere(0.16, lamp((90, 68, 42), "moon"), 16, 8), parent=stand, name="moon")
     angle = 3 * PHASE + 0.3
     orbit = np.column_stack([1.35 * np.cos(angle), 1.7 + 0.55 * np.cos(angle), 1.35 * np.sin(angle)])
     return [
@@ -76,9 +85,8 @@ def camera(scene: Scene) -> list[Track]:
     """A slow stroll up the hall and back."""
     node = scene.add(camera=Camera(fov_y=math.radians(48), name="stroll"))
     forward = (1 - np.cos(PHASE)) / 2
-    eye = (
-        np.array([-0.9, 1.6, 5.6]) + np.outer(forward, (0.9, 0, -2.4)) + np.outer(np.sin(PHASE), (0.6, 0, 0))
-    )
+    sway = np.outer(np.sin(PHASE), (0.6, 0, 0))
+    eye = np.array([-0.9, 1.6, 5.6]) + np.outer(forward, (0.9, 0, -2.4)) + sway
     world_from_camera = look_at(eye, (0.9, 2.1, FAR))
     return [
         Track(node, "translation", TIMES, eye),

@@ -20,7 +20,8 @@ def noise(random: Generator, size: int, falloff: float, stretch: float = 1) -> F
 
     Amplitude falls as frequency to the power `falloff`. Features are `stretch` times as wide as tall.
     """
-    down, across = np.fft.fftfreq(size, 1 / size)[:, None], np.fft.rfftfreq(size, 1 / size)
+    down = np.fft.fftfreq(size, 1 / size)[:, None]
+    across = np.fft.rfftfreq(size, 1 / size)
     amplitude = (4 + down**2 + (stretch * across) ** 2).astype(np.float32) ** (-falloff / 2)
     spectrum = random.standard_normal((*amplitude.shape, 2), np.float32).view(np.complex64)[..., 0]
     field = np.fft.irfft2(spectrum * amplitude)

@@ -6,8 +6,9 @@ import math
 import numpy as np
 
 from scenes import shapes
-from scenes.builtin.gallery.finishes import Finishes, lamp
-from scenes.builtin.gallery.parts import UP, arch, band, block, in_metres
+from scenes.builtin.gallery.finishes import Finishes
+from scenes.builtin.gallery.parts import arch, band
+from scenes.builtin.parts import UP, UPWARD, block, in_metres, lamp
 from scenes.checks import Doubles
 from scenes.environment import sky
 from scenes.light import Light
@@ -29,7 +30,9 @@ def build_room(scene: Scene, finishes: Finishes) -> None:
     _shell(scene, finishes)
     _apse(scene, finishes)
     left, right = (axis_angle(UP, side * math.pi / 2) for side in (1, -1))
-    window, pier, rib = _window_bay(finishes), _pier(finishes), _rib(finishes.plaster)
+    window = _window_bay(finishes)
+    pier = _pier(finishes)
+    rib = _rib(finishes.plaster)
     for z in BAY_CENTERS:
         scene.add(window, translation=(-HALF_WIDTH, 0, z), rotation=left, name="window")
     for z in np.linspace(FAR, NEAR, BAYS + 1):
@@ -38,10 +41,9 @@ def build_room(scene: Scene, finishes: Finishes) -> None:
         scene.add(pier, translation=(HALF_WIDTH, 0, z), rotation=right, name="pier")
 
     # Strips hidden on top of the cornices wash the vault.
-    cove = shapes.quad((0.12, NEAR - FAR), lamp("cove light", (13, 10.5, 7.5)))
+    cove = shapes.quad((0.12, NEAR - FAR), lamp((13, 10.5, 7.5), "cove light"))
     for x in (-HALF_WIDTH + 0.2, HALF_WIDTH - 0.2):
-        upward = axis_angle((1, 0, 0), -math.pi / 2)
-        scene.add(cove, translation=(x, CORNICE + 0.01, (NEAR + FAR) / 2), rotation=upward, name="cove light")
+        scene.add(cove, translation=(x, CORNICE + 0.01, (NEAR + FAR) / 2), rotation=UPWARD, name="cove light")
     scene.add(
         light=Light("directional", (1, 0.9, 0.76), 20, name="sun"), matrix=look_at(TOWARD_SUN, (0, 0, 0))
     )
@@ -104,7 +106,8 @@ def _architrave(radius: float, foot: float, spring: float, width: float, materia
 
 
 def _window_bay(finishes: Finishes) -> list[Mesh]:
-    radius, spring, z = WINDOW_RADIUS, WINDOW_SPRING, 0.08 - WALL_DEPTH
+    radius, spring = WINDOW_RADIUS, WINDOW_SPRING
+    z = 0.08 - WALL_DEPTH
     hub = np.array([0, spring, z])
     bars = [
         *(np.array([(x, SILL, z), (x, spring, z)]) for x in np.linspace(-radius, radius, 4)),
