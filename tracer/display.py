@@ -13,6 +13,7 @@ from denoise.image import Image, Pixels
 from denoise.metrics import LUMINANCE, MID_GREY
 from denoise.packing import sanitized, vec3
 from tracer.display_settings import TONEMAPS, DisplaySettings
+from tracer.vectors import srgb_encoded
 
 __all__ = ["Display", "DisplaySettings", "Picture", "meter", "nearly_black"]
 
@@ -71,15 +72,10 @@ class Display:
             self.adapt(image)
         if self._picture is None or self._picture.size != image.size:
             self._picture = Picture(image.size, device.array(ti.u32, math.prod(image.size)))
-        scale, tonemap = 2.0 ** (self.exposure or 0.0), TONEMAPS.index(self.settings.tonemap)
-        _develop(
-            image.pixels,
-            (coverage or image).pixels,
-            coverage is not None,
-            scale,
-            tonemap,
-            self._picture.words,
-        )
+        scale = 2.0 ** (self.exposure or 0.0)
+        tonemap = TONEMAPS.index(self.settings.tonemap)
+        alpha = (coverage or image).pixels  # not read without `coverage`
+        _develop(image.pixels, alpha, coverage is not None, scale, tonemap, self._picture.words)
         return self._picture
 
 
@@ -133,21 +129,13 @@ def _neutral(color: vec3) -> vec3:
     return toned
 
 
-@func
-def _srgb(linear: ti.f32) -> ti.f32:
-    """IEC 61966-2-1."""
-    knee = 0.0031308
-    return ti.select(
-        linear < knee, 12.92 * linear, 1.055 * ti.exp(ti.log(ti.max(linear, knee)) / 2.4) - 0.055
-    )
-
-
 @kernel
 def _develop(
     pixels: Pixels, coverage: Pixels, covered: ti.i32, scale: ti.f32, tonemap: ti.i32, out: Words
 ) -> None:
     for row, column in pixels:
-        pixel, alpha = pixels[row, column], 1.0
+        pixel = pixels[row, column]
+        alpha = 1.0
         if covered:
             alpha = ti.min(sanitized(coverage[row, column][0]), 1.0)
         # Every tone map is white long before 1e6; an alpha of under half a level is not seen.
@@ -158,7 +146,7 @@ def _develop(
         else:
             if tonemap == NEUTRAL:
                 color = _neutral(color)
-            color = vec3(_srgb(color[0]), _srgb(color[1]), _srgb(color[2]))
+            color = vec3(srgb_encoded(color[0]), srgb_encoded(color[1]), srgb_encoded(color[2]))
         level = ti.min(ti.max(color, 0.0), 1.0) * 255.0 + 0.5
         rgb = ti.u32(level[0]) | ti.u32(level[1]) << 8 | ti.u32(level[2]) << 16
         out[row * pixels.shape[1] + column] = rgb | ti.u32(alpha * 255.0 + 0.5) << 24

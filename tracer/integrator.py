@@ -5,11 +5,13 @@
 The number of rounds is fixed by the settings and the scene, so the host never waits for the device.
 """
 
+import math
+
 from denoise import device
 from denoise.compiler import DeviceArray, ti
 from denoise.frame import Frame
 from tracer.bvh.traverse import Traversal
-from tracer.paths import camera, chain, gradient, state
+from tracer.paths import camera, chain, gradient, state, tiles
 from tracer.paths import wave as waves
 from tracer.paths.launch import launch
 from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan, stages_of
@@ -35,11 +37,14 @@ class Integrator:
     """For images of one size. With `layers`, a frame holds that many one below the other, each a sample."""
 
     def __init__(self, stage: Stage, size: tuple[int, int], layers: int = 1) -> None:
-        self._stage, self._size, on_cpu = stage, size, device.start() == "cpu"
+        self._stage, self._size = stage, size
+        on_cpu = device.start() == "cpu"
         self._stacked = size[0], size[1] * layers
         self.views = device.array(ti.math.uvec4, camera.RECORDS + layers)
         self._on_processor = on_cpu or device.running().kind == "software"
-        self._largest_wave = _CPU_WAVE if on_cpu else _SOFTWARE_WAVE if self._on_processor else _GPU_WAVE
+        self._largest_wave = _GPU_WAVE
+        if self._on_processor:
+            self._largest_wave = _CPU_WAVE if on_cpu else _SOFTWARE_WAVE
         self._general = self._on_processor or not SPECIALISE
         self._has_traced, self._patience = False, 0
         self._shape: tuple[int, ...] = ()
@@ -48,9 +53,10 @@ class Integrator:
 
     def trace(self, frame: Frame, settings: TraceSettings, footprint: float) -> None:
         """Through the cameras in `views`. Textures are filtered over `footprint` pixels."""
-        scene, plan = self._stage, self._plan(settings)
+        scene = self._stage
+        plan = self._plan(settings)
         color = frame.index & 1 if plan.checkered else EVERY_PIXEL
-        options = state.CULL | state.WHOLE * bool(plan.links)
+        options = state.CULL | (state.WHOLE if plan.links else 0)
         exposure = Exposure(frame.index * plan.samples % 2**32, color, footprint, options)
         memory, before, renumbered = self._replays.begin(frame, exposure, scene.generation)
         plan = plan._replace(first_index=exposure.index, replayed_index=(before or exposure).index)
@@ -58,7 +64,8 @@ class Integrator:
         self._survey(empty)
 
         traversal = Traversal(scene, scene.world.root)
-        total, capacity = plan.pixel_slots + self._replays.slots * bool(before), waves.capacity_of(empty)
+        total = plan.pixel_slots + (self._replays.slots if before else 0)
+        capacity = waves.capacity_of(empty)
         for first in range(0, total, capacity):
             wave = empty._replace(first=first, count=min(capacity, total - first))
             launch(plan, exposure, self._size[1], frame.gradient_samples is not None, wave)
@@ -70,12 +77,12 @@ class Integrator:
 
     def _plan(self, settings: TraceSettings) -> Plan:
         scene, materials = self._stage, self._stage.materials
-        specular = settings.specular_bounces * materials.has_smooth
+        specular = settings.specular_bounces if materials.has_smooth else 0
         return Plan(
             views=self.views,
             width=self._size[0],
             height=self._stacked[1],
-            pixel_slots=camera.slots_of(self._stacked),
+            pixel_slots=tiles.slots_of(self._stacked),
             checkered=settings.spp < 1,
             samples=max(int(settings.spp), 1),
             seed=settings.seed,
@@ -95,7 +102,8 @@ class Integrator:
     def _trace_sample(
         self, plan: Plan, traversal: Traversal, sample: int, wave: waves.Wave, kept: DeviceArray, frame: Frame
     ) -> None:
-        assets, lights = self._stage.assets, self._stage.lighting.bundle(self._general)
+        assets = self._stage.assets
+        lights = self._stage.lighting.bundle(self._general)
         for stage in range(stages_of(plan)):
             if stage or not sample:  # further samples start at the guide surface
                 traversal(stage, wave)
@@ -104,7 +112,8 @@ class Integrator:
 
     def _survey(self, wave: waves.Wave) -> None:
         """When the environment or the still geometry is new, or the image has grown a lot."""
-        scene, rays = self._stage, min(_SURVEY_PER_PIXEL * self._size[0] * self._size[1], _LARGEST_SURVEY)
+        scene = self._stage
+        rays = min(_SURVEY_PER_PIXEL * self._size[0] * self._size[1], _LARGEST_SURVEY)
         lighting, root = scene.lighting, scene.world.still_root
         self._patience = _SETTLING if lighting.sky_is_changing and self._has_traced else self._patience - 1
         self._has_traced = True
@@ -119,9 +128,13 @@ class Integrator:
     def _wave_for(self, plan: Plan) -> waves.Wave:
         """Waves are of equal size, so the last is not left with a few pixels."""
         slots = plan.pixel_slots + self._replays.slots
-        records = chain.RECORDS * bool(plan.links), state.RESUMED_RECORDS * (plan.samples > 1)
-        if self._wave is None or self._shape != (slots, *records):
-            count = -(-slots // self._largest_wave)
-            self._shape, self._wave = (slots, *records), None  # the old one goes first
-            self._wave = waves.allocate(waves.GRAIN * -(-slots // (waves.GRAIN * count)), *records)
+        chain_records = chain.RECORDS if plan.links else 0
+        resumed_records = state.RESUMED_RECORDS if plan.samples > 1 else 0
+        shape = slots, chain_records, resumed_records
+        if self._wave is None or self._shape != shape:
+            count = math.ceil(slots / self._largest_wave)
+            capacity = waves.GRAIN * math.ceil(slots / (waves.GRAIN * count))
+            self._shape = shape
+            self._wave = None  # the old one goes first
+            self._wave = waves.allocate(capacity, chain_records, resumed_records)
         return self._wave

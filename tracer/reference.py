@@ -1,5 +1,6 @@
 """Converged images. A small one is traced several samples at a time, as layers of one tall image."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -36,23 +37,26 @@ class References:
         emission: Image | None,
     ) -> Image:
         """Of the stage as it stands, by `Renderer.reference`'s rules."""
-        (width, height), image = self._size, Image(self._size)
+        width, height = self._size
+        image = Image(self._size)
         pixels = _CPU_PIXELS if device.start() == "cpu" else _GPU_PIXELS
         most = max(min(pixels // (width * height), camera.MOST_LAYERS), 1)
-        layers = -(-spp // -(-spp // most))  # so that the last batch is nearly full
+        batches = math.ceil(spp / most)
+        layers = math.ceil(spp / batches)  # so that the last batch is nearly full
         integrator, frame = self._stacked(layers)
         settings = replace(settings, spp=1, seed=settings.seed ^ _SALT)
         frame.view = frame.previous_view = view
-        for frame.index in range(0, spp, layers):
-            done = min(frame.index + layers, spp)
-            jitters = [sampler.jitter(index, settings.seed) for index in range(frame.index, done)]
+        for first in range(0, spp, layers):
+            done = min(first + layers, spp)
+            jitters = [sampler.jitter(index, settings.seed) for index in range(first, done)]
+            frame.index = first
             frame.jitter = jitters[0]
             camera.set_views(integrator.views, frame, frame.jitter, near)
             camera.set_layers(integrator.views, jitters)
             integrator.trace(frame, settings, 0.0)
-            average(frame.planes, len(jitters), frame.index, 1.0, image.pixels)
+            average(frame.planes, len(jitters), first, 1.0, image.pixels)
             if emission is not None:
-                average(frame.planes, len(jitters), frame.index, 0.0, emission.pixels)
+                average(frame.planes, len(jitters), first, 0.0, emission.pixels)
             if progress:
                 device.synchronize()
                 progress(done)
@@ -62,10 +66,8 @@ class References:
         size = self._size[0], self._size[1] * layers
         if self._stack is None or self._stack[1].size != size:
             self._stack = None  # the old one goes first
-            self._stack = (
-                Integrator(self._stage, self._size, layers) if layers > 1 else self._single,
-                Frame(size),
-            )
+            integrator = Integrator(self._stage, self._size, layers) if layers > 1 else self._single
+            self._stack = integrator, Frame(size)
         return self._stack
 
 

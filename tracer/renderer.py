@@ -49,7 +49,8 @@ class Renderer:
     ) -> None:
         if not isinstance(scene, Scene):
             raise UsageError(f"A Renderer needs a Scene, not {scene!r}. Use scenes.load to read one.")
-        self.settings, self.size, self.camera = TraceSettings(**settings), size, camera
+        self.settings = TraceSettings(**settings)
+        self.size, self.camera = size, camera
         self.backend = device.start(backend)
         self.denoiser = denoiser
         self.gradient = gradient
@@ -57,8 +58,10 @@ class Renderer:
         self.profile = False
         """Whether to wait between stages and fill `stages_ms`."""
         self.stages_ms: dict[str, float] = {}
-        self._stage, self._first_hit = Stage(scene), first_hit
-        self._next_index, self._allocated = 0, (0, 0)
+        self._stage = Stage(scene)
+        self._first_hit = first_hit
+        self._next_index = 0
+        self._allocated = 0, 0
         self._allocate()
 
     @property
@@ -106,22 +109,20 @@ class Renderer:
             chosen = self._camera(camera)
             view = self._view(chosen)
             frame.index = self._next_index if index is None else index
-            frame.previous_view, before = (view, (0.0, 0.0)) if cut else (frame.view, frame.jitter)
-            frame.view, frame.cut, frame.jitter = (
-                view,
-                cut,
-                sampler.jitter(frame.index % 2**32, settings.seed),
-            )
-            frame.scene_changed, frame.emission_changed = (
-                change >= Change.LIGHTING,
-                change >= Change.APPEARANCE,
-            )
-            set_views(self._integrator.views, frame, before, chosen.near)
+            frame.previous_view = view if cut else frame.view
+            previous_jitter = (0.0, 0.0) if cut else frame.jitter
+            frame.view = view
+            frame.cut = cut
+            frame.jitter = sampler.jitter(frame.index % 2**32, settings.seed)
+            frame.scene_changed = change >= Change.LIGHTING
+            frame.emission_changed = change >= Change.APPEARANCE
+            set_views(self._integrator.views, frame, previous_jitter, chosen.near)
         with self._timed("trace"):
             self._integrator.trace(frame, settings, _FOOTPRINT)
         if cut:
             frame.pre_exposure = meter(self._noisy(frame))
-        self._pose, self._next_index = self._stage.pose, frame.index + 1
+        self._pose = self._stage.pose
+        self._next_index = frame.index + 1
         self._unseen, self._traced_with = Change.NOTHING, settings
         return frame
 
@@ -140,6 +141,8 @@ class Renderer:
         """
         if not hasattr(spp, "__index__") or spp < 1:
             raise UsageError(f"A reference cannot have {spp!r} samples a pixel. Give a whole number from 1.")
+        if emission is not None and emission.size != self.size:
+            raise UsageError(f"`emission` has the size {emission.size}. Give an Image of {self.size}.")
         self._allocate()
         settings = self.settings if seed is None else dataclasses.replace(self.settings, seed=seed)
         self._unseen = max(self._unseen, self._stage.show(time, None, settings.light_scale))
@@ -153,12 +156,13 @@ class Renderer:
             self.frame = Frame(self.size, self._first_hit)
             self._integrator = Integrator(self._stage, self.size)
             self._references = References(self._stage, self.size, self._integrator)
-            self._allocated, self._pose = self.size, None
+            self._allocated = self.size
+            self._pose = None
             self._unseen, self._traced_with = Change.APPEARANCE, self.settings
-        if self._wants_gradient != (self.frame.gradient_samples is not None):
-            self.frame.gradient_samples = (
-                device.array(vec4, strata(self.size)) if self._wants_gradient else None
-            )
+        if not self._wants_gradient:
+            self.frame.gradient_samples = None
+        elif self.frame.gradient_samples is None:
+            self.frame.gradient_samples = device.array(vec4, strata(self.size))
 
     @property
     def _wants_gradient(self) -> bool:

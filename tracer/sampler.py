@@ -15,8 +15,9 @@ _STEPS = (0xC13FA9A9, 0x91E10DA5, 0x9E3779B9)
 
 def jitter(index: int, seed: int) -> tuple[float, float]:
     """Where frame `index` crosses each pixel, from its centre. Bases 3 and 5 ignore the checkerboard."""
-    shifts = (seed * step % 2**32 / 2**32 for step in _STEPS)
-    x, y = ((_radical_inverse(index, base) + next(shifts) + 0.5) % 1 - 0.5 for base in (3, 5))
+    right, down = (seed * step % 2**32 / 2**32 for step in _STEPS[:2])
+    x = (_radical_inverse(index, 3) + right + 0.5) % 1 - 0.5
+    y = (_radical_inverse(index, 5) + down + 0.5) % 1 - 0.5
     return x, y
 
 

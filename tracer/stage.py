@@ -43,20 +43,25 @@ class Stage:
 
     def show(self, time: float, previous: Pose | None, light_scale: float) -> Change:
         """Moves to `time`, with motion since `previous`. Tells what differs from the last call."""
-        pose, edits = self.scene.pose(time), scenes.edit_count()
-        edited, self._edits = edits != self._edits, edits
+        pose = self.scene.pose(time)
+        edits = scenes.edit_count()
+        edited = edits != self._edits
+        self._edits = edits
         appearance = self.materials.update() if edited else False
         moving = self._outgrown(pose)
         if moving is not None:
             self._build(pose, moving)
         if previous is None or len(previous.world_from_node) != len(pose.world_from_node):
             previous = pose
-        moved, self.pose = self.world.follow(pose, previous), pose
+        moved = self.world.follow(pose, previous)
+        self.pose = pose
         backdrop = self.scene.environment, light_scale
         appearance |= moving is not None or backdrop != self._backdrop
         self._backdrop = backdrop
         lit = self.lighting.update(pose, self.scene.environment, light_scale, moved, edited)
-        return Change.APPEARANCE if appearance else Change.LIGHTING if lit or moved else Change.NOTHING
+        if appearance:
+            return Change.APPEARANCE
+        return Change.LIGHTING if lit or moved else Change.NOTHING
 
     def _outgrown(self, pose: Pose) -> NDArray[np.bool_] | None:
         """If the device's geometry no longer fits the scene: the nodes to treat as moving from now on."""
@@ -79,12 +84,15 @@ class Stage:
         return [parts[0].is_mirrored(pose) for parts in self.world.layout.deforming]
 
     def _build(self, pose: Pose, moved_before: NDArray[np.bool_]) -> None:
-        scene, moving = self.scene, self.scene.animated_nodes().copy()
+        scene = self.scene
+        moving = self.scene.animated_nodes().copy()
         moving[: len(moved_before)] |= moved_before
         used = list(dict.fromkeys(mesh.material for node in scene.nodes for mesh in node.meshes))
         if not hasattr(self, "materials") or used != self.materials.materials:
             self.materials = Materials(used)
-        self.pose, self._revision, self._edits = pose, scene.revision, scenes.edit_count()
+        self.pose = pose
+        self._revision = scene.revision
+        self._edits = scenes.edit_count()
         self._words = dict(self.materials.words)
         self.world = World(scene, pose, moving, self._words)
         self._merged_at = pose.world_from_node[self.world.merged_nodes]

@@ -1,5 +1,6 @@
 """Finds how much of each bin of the environment the still geometry's surfaces see: see `lights.openings`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from tracer.lights.openings import FACINGS
 from tracer.lights.sky import BINS, COLUMNS, ROWS, SUN
 from tracer.paths import state
 from tracer.paths import wave as lists
-from tracer.paths.camera import TILE
+from tracer.paths.tiles import TILE
 from tracer.paths.wave import Wave
 from tracer.sampler import fraction, hashed
 from tracer.shading.materials import Assets
@@ -34,7 +35,8 @@ _OWN, _BLIND = 0.6, 0.08
 def survey(scene: Stage, traversal: Traversal, wave: Wave, rays: int) -> DeviceArray:
     """A table of openings, from about `rays` rays, for which `wave` is borrowed."""
     passes = int(np.clip(np.sqrt(rays / (BINS * _ROWS_PER_PASS)), 3, 16))
-    wanted, blind = rays // (BINS * passes), scene.lighting.blind_chances
+    wanted = rays // (BINS * passes)
+    blind = scene.lighting.blind_chances
     points, box = _scatter_points(scene, _POINTS_PER_ROW * wanted // 2)
     grid, cells = _fit_grid(points, box, wanted, blind)
     order = np.argsort(cells, kind="stable")[np.count_nonzero(cells < 0) :]
@@ -45,17 +47,16 @@ def survey(scene: Stage, traversal: Traversal, wave: Wave, rays: int) -> DeviceA
     seen = device.array(ti.f32, max(total, 1))
     for number in range(passes):
         for first in range(0, total, lists.capacity_of(wave)):
-            count = min(lists.capacity_of(wave), TILE * -((first - total) // TILE))
+            count = min(lists.capacity_of(wave), TILE * math.ceil((total - first) / TILE))
             part = wave._replace(first=first, count=count)
             _aim(points, members, scene.lighting.sky.words, number, total, part)
             traversal(0, part)
             _count(part, seen)
-    rows = np.zeros(int(np.prod(grid[4:])) * FACINGS, np.int32)
+    across, up, deep = grid[4:].astype(int)
+    rows = np.zeros(across * up * deep * FACINGS, np.int32)
     rows[occupied] = len(blind) + np.arange(len(occupied))
     sight = seen.to_numpy()[:total].reshape(-1, BINS) / passes
-    chances = _chances(
-        sight, scene.lighting.bin_powers, rows.reshape(*grid[:3:-1].astype(int), FACINGS) - len(blind)
-    )
+    chances = _chances(sight, scene.lighting.bin_powers, rows.reshape(deep, up, across, FACINGS) - len(blind))
     chances += (1 - chances.sum(axis=1, keepdims=True)) * _normalized(blind)[occupied % FACINGS]
     return openings.table(np.concatenate([blind, chances]), grid, rows)
 
@@ -82,7 +83,8 @@ def _fit_grid(
     points: DeviceArray, box: NDArray[np.float32], wanted: int, blind: NDArray[Any]
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """A grid in which about `wanted` cells and facings have points, and each point's."""
-    extent, cells = box[1] - box[0], np.empty(points.shape[0], np.int32)
+    extent = box[1] - box[0]
+    cells = np.empty(points.shape[0], np.int32)
     across = np.sqrt(wanted / 24)
     for _ in range(2):
         scale = np.clip(across, 1, _MOST_CELLS - 1) / max(extent.max(), 1e-20)
@@ -105,13 +107,10 @@ def _chances(sight: NDArray[Any], powers: NDArray[Any], rows: NDArray[Any]) -> N
     beside[:, :-1] += tiles[:, 1:]
     sight[:, :SUN] += 0.01 * beside.reshape(-1, SUN)
     # Variance is least for chances in proportion to the root of the mean square.
-    own = np.vstack(
-        [
-            _normalized(np.sqrt(sight) * np.float32(powers / max(powers.max(), TINY))),
-            np.zeros(BINS, np.float32),
-        ]
-    )
-    nearby, where = own, np.nonzero(rows >= 0)
+    own = _normalized(np.sqrt(sight) * np.float32(powers / max(powers.max(), TINY)))
+    own = np.vstack([own, np.zeros(BINS, np.float32)])  # a missing neighbour, -1, reads the zeros
+    nearby = own
+    where = np.nonzero(rows >= 0)
     padded = np.pad(rows.clip(-1), [(1, 1)] * 3 + [(0, 0)], constant_values=-1)
     for axis in range(3):
         shifted = [
@@ -140,9 +139,8 @@ def _place_points(assets: Assets, triangles: Words, count: ti.i32, points: Recor
         patch = patch_at(assets, assets.triangles[hit.triangle], hit)
         for side in range(2):
             normal = patch.front * (1 - 2 * side)
-            points[2 * k + side] = record_of(
-                patch.position + normal * patch.clearance, pack_direction(normal)
-            )
+            position = patch.position + normal * patch.clearance
+            points[2 * k + side] = record_of(position, pack_direction(normal))
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from denoise import compiler, device
-from denoise.errors import BackendError
+from denoise.errors import BackendError, UsageError
+from denoise.image import Image
 from scenes import Animation, Light, Track, shapes, sky
 from tests.tracer import estimates
 from tests.tracer.props import add_panel, corner, glowing, lambert, texture, tracing, uniform
@@ -168,3 +169,11 @@ def test_a_renderer_goes_on_after_the_memory_has_run_out(fitting, monkeypatch):
         renderer.trace()
     expected = tracing(scene, (24, 16)).trace(index=5).noisy.to_numpy()
     np.testing.assert_allclose(renderer.trace(index=5).noisy.to_numpy(), expected, rtol=1e-3)
+
+
+def test_a_reference_refuses_an_emission_image_of_the_size_before():
+    renderer = tracing(room(), (24, 16))
+    emission = Image(renderer.size)
+    renderer.size = (12, 8)
+    with pytest.raises(UsageError, match=r"Give an Image of \(12, 8\)"):
+        renderer.reference(spp=1, emission=emission)

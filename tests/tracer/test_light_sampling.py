@@ -153,10 +153,8 @@ def lamps_and_panels(count):
 
 @pytest.mark.parametrize("normal", NORMALS)
 def test_the_tree_chooses_each_light_with_the_chance_that_it_reports(normal):
-    nodes, point = (
-        Stage(lamps_and_panels(150)).lighting.bundle(True).tree,
-        np.float32([*POSITION, *NORMALS[normal]]),
-    )
+    nodes = Stage(lamps_and_panels(150)).lighting.bundle(True).tree
+    point = np.float32([*POSITION, *NORMALS[normal]])
     aimed, drawn = np.zeros((200, 2), np.float32), randoms()[:, :2].copy()
     _descend(nodes, len(aimed), 1, point, aimed.ravel())
     _descend(nodes, len(drawn), 0, point, drawn.ravel())

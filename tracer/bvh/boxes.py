@@ -47,7 +47,8 @@ def joined(a: Static, b: Static) -> Box:
 @func
 def union(boxes: Static, count: ti.i32, first: ti.i32, end: ti.i32) -> Box:
     """Of items `first` up to `end`, among the `count` that were summarised."""
-    box, level = empty(), 0
+    box = empty()
+    level = 0
     while first < end:
         if (end - first > _SCANNED) & ((first | end) & ((1 << _SHIFT) - 1) == 0):
             level += count
@@ -73,7 +74,8 @@ def summarize(boxes: DeviceArray, count: int) -> None:
     level = 0
     while count > _SCANNED:
         _summarize_level(level, level + count, count >> _SHIFT, boxes)
-        level, count = level + count, count >> _SHIFT
+        level += count
+        count >>= _SHIFT
 
 
 @kernel

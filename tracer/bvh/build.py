@@ -15,11 +15,12 @@ from denoise.compiler import DeviceArray, Static, func, kernel, ti
 from denoise.device import Floats, Integers, Records, Words
 from denoise.packing import vec3, xyz
 from tracer.bvh import boxes as box_array
-from tracer.vectors import FAR, TINY
+from tracer.vectors import FAR, TINY, along
 
 LEAF = -1
 
 _BINS = 32
+_BIN, _HIGH, _ITEMS, _COST = 8, 3, 6, 7  # floats in a bin: low, high, items, cost of it and those above
 _SAMPLED = 4096  # a larger node is split by an even sample of its items, to bound one thread's work
 _CHUNK = 512  # items that one thread sorts
 _NODE_COST = 1.0  # of visiting a node, in items tested
@@ -54,7 +55,8 @@ def build(boxes: DeviceArray, sizes: NDArray[Any], leaf_size: int, deepest: int)
     places = device.upload(np.arange(count, dtype=np.int32))
     ends = np.cumsum(sizes)
     pending = np.stack([ends - sizes, ends], axis=1).astype(np.int32)
-    runs, children, nodes = [], [], 0
+    runs, children = [], []
+    nodes = 0
     for depth in range(deepest + 1):
         axes, planes = np.empty(len(pending), np.int32), np.empty(len(pending), np.float32)
         _choose_splits(boxes, pending, len(pending), leaf_size if depth else 1, axes, planes)
@@ -103,7 +105,8 @@ def _partition(
     chunks[:, 0] = first[run] + (np.arange(len(run)) - leading[run]) * _CHUNK
     chunks[:, 1] = np.minimum(chunks[:, 0] + _CHUNK, end[run])
     chunks[:, 2] = axes[run]
-    lefts, chunk_planes = np.empty(len(run), np.int32), planes[run]
+    lefts = np.empty(len(run), np.int32)
+    chunk_planes = planes[run]
     _sort_chunks(boxes, chunks, chunk_planes, len(run), 0, lefts, sorted_boxes, places)
     before = np.cumsum(lefts) - lefts
     before -= before[leading][run]
@@ -122,14 +125,10 @@ def _half_area(low: vec3, high: vec3) -> ti.f32:
 
 
 @func
-def _along(vector: vec3, axis: ti.i32) -> ti.f32:
-    return ti.select(axis == 0, vector[0], ti.select(axis == 1, vector[1], vector[2]))
-
-
-@func
-def _grown(low: Static, high: Static, bins: Static, k: ti.i32) -> None:
-    low = ti.min(low, vec3(bins[8 * k], bins[8 * k + 1], bins[8 * k + 2]))
-    high = ti.max(high, vec3(bins[8 * k + 3], bins[8 * k + 4], bins[8 * k + 5]))
+def _grow(low: Static, high: Static, bins: Static, k: ti.i32) -> None:
+    """Widens a box to hold bin `k`."""
+    low = ti.min(low, vec3([bins[_BIN * k + c] for c in ti.static(range(3))]))
+    high = ti.max(high, vec3([bins[_BIN * k + _HIGH + c] for c in ti.static(range(3))]))
 
 
 @kernel
@@ -139,44 +138,55 @@ def _choose_splits(
     """Planes are compared with low + high, twice a box's centre."""
     ti.loop_config(block_dim=32)
     for node in range(count):
-        first, length = runs[node, 0], runs[node, 1] - runs[node, 0]
-        best_axis, best_plane = ti.select(length > leaf_size, _HALVE, _KEEP), 0.0
+        first = runs[node, 0]
+        length = runs[node, 1] - runs[node, 0]
+        best_axis = ti.select(length > leaf_size, _HALVE, _KEEP)
+        best_plane = 0.0
         if length > 1:
             stride = (length + _SAMPLED - 1) // _SAMPLED
             samples = length // stride
-            bounds, least, most = box_array.empty(), vec3(FAR), vec3(-FAR)
+            bounds = box_array.empty()
+            least, most = vec3(FAR), vec3(-FAR)
             for k in range(samples):
                 box = box_array.load(boxes, first + k * stride)
                 bounds = box_array.joined(bounds, box)
-                least, most = ti.min(least, box.low + box.high), ti.max(most, box.low + box.high)
+                least = ti.min(least, box.low + box.high)
+                most = ti.max(most, box.low + box.high)
             as_leaf = _half_area(bounds.low, bounds.high) * (length - _NODE_COST)
-            best, used = ti.select(length > leaf_size, FAR, as_leaf), ti.min(2 * length, _BINS)
-            bins = ti.Vector.zero(ti.f32, 8 * _BINS)  # low, high, items, cost of this bin and those above
+            best = ti.select(length > leaf_size, FAR, as_leaf)
+            used = ti.min(2 * length, _BINS)
+            bins = ti.Vector.zero(ti.f32, _BIN * _BINS)
             for axis in range(3):
-                start, width = _along(least, axis), _along(most - least, axis) / used
+                start = along(least, axis)
+                width = along(most - least, axis) / used
                 if width > TINY:
                     for k in range(used):
-                        for c in ti.static(range(7)):
-                            bins[8 * k + c] = (FAR, -FAR, 0.0)[c // 3]
+                        for c in ti.static(range(_COST)):
+                            bins[_BIN * k + c] = (FAR, -FAR, 0.0)[c // 3]
                     for k in range(samples):
                         box = box_array.load(boxes, first + k * stride)
-                        at = 8 * ti.min(ti.i32((_along(box.low + box.high, axis) - start) / width), used - 1)
+                        offset = along(box.low + box.high, axis) - start
+                        at = _BIN * ti.min(ti.i32(offset / width), used - 1)
                         for c in ti.static(range(3)):
                             bins[at + c] = ti.min(bins[at + c], box.low[c])
-                            bins[at + 3 + c] = ti.max(bins[at + 3 + c], box.high[c])
-                        bins[at + 6] = bins[at + 6] + 1.0
-                    low, high, items = vec3(FAR), vec3(-FAR), 0.0
+                            bins[at + _HIGH + c] = ti.max(bins[at + _HIGH + c], box.high[c])
+                        bins[at + _ITEMS] = bins[at + _ITEMS] + 1.0
+                    low, high = vec3(FAR), vec3(-FAR)
+                    items = 0.0
                     for k in range(1, used):
-                        _grown(low, high, bins, used - k)
-                        items += bins[8 * (used - k) + 6]
-                        bins[8 * (used - k) + 7] = _half_area(low, high) * items
-                    low, high, items = vec3(FAR), vec3(-FAR), 0.0
+                        _grow(low, high, bins, used - k)
+                        items += bins[_BIN * (used - k) + _ITEMS]
+                        bins[_BIN * (used - k) + _COST] = _half_area(low, high) * items
+                    low, high = vec3(FAR), vec3(-FAR)
+                    items = 0.0
                     for k in range(1, used):
-                        _grown(low, high, bins, k - 1)
-                        items += bins[8 * k - 2]
-                        cost = _half_area(low, high) * items + bins[8 * k + 7]
+                        _grow(low, high, bins, k - 1)
+                        items += bins[_BIN * (k - 1) + _ITEMS]
+                        cost = _half_area(low, high) * items + bins[_BIN * k + _COST]
                         if cost < best:
-                            best, best_axis, best_plane = cost, axis, start + k * width
+                            best = cost
+                            best_axis = axis
+                            best_plane = start + k * width
         axes[node], planes[node] = best_axis, best_plane
 
 
@@ -193,12 +203,15 @@ def _sort_chunks(
 ) -> None:
     """Counts the items on the left of each chunk's plane, or moves them all to their sides."""
     for chunk in range(count):
-        axis, plane, left, right = chunks[chunk, 2], planes[chunk], 0, 0
+        axis = chunks[chunk, 2]
+        plane = planes[chunk]
+        left, right = 0, 0
         for item in range(chunks[chunk, 0], chunks[chunk, 1]):
             low, high = boxes[2 * item], boxes[2 * item + 1]
-            is_left = ti.select((axis == _HALVE) | (_along(xyz(low) + xyz(high), axis) < plane), 1, 0)
+            is_left = ti.select((axis == _HALVE) | (along(xyz(low) + xyz(high), axis) < plane), 1, 0)
             if move:
                 place = ti.select(is_left, chunks[chunk, 3] + left, chunks[chunk, 4] + right)
-                sorted_boxes[2 * place], sorted_boxes[2 * place + 1], places[place] = low, high, high[3]
+                sorted_boxes[2 * place], sorted_boxes[2 * place + 1] = low, high
+                places[place] = high[3]
             left, right = left + is_left, right + 1 - is_left
         lefts[chunk] = left

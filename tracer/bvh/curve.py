@@ -27,7 +27,8 @@ def along_curve(points: NDArray[Any], apart: NDArray[np.bool_]) -> Topology:
 
     # Each gap between neighbours is a node, over all the keys that agree above the bit in which they differ.
     heights = np.frexp(keys[:-1] ^ keys[1:])[1].astype(np.int64)
-    prefixes, gaps = keys[1:] >> heights, np.arange(len(heights))
+    prefixes = keys[1:] >> heights
+    gaps = np.arange(len(heights))
     first, end = np.searchsorted(keys, [prefixes << heights, prefixes + 1 << heights])
     root = heights.argmax()
     numbers = gaps.copy()

@@ -37,7 +37,8 @@ def interleave(bvh: Hierarchy, assets: Assets, stage: ti.i32, wave: Wave) -> Non
         thread = lists.thread_of(shard)
         count = lists.rays_for(wave, stage, thread)
         if count:
-            memory, taken, nodes, others = ti.Vector.zero(ti.i32, _WORDS), 0, 0, 0
+            memory = ti.Vector.zero(ti.i32, _WORDS)
+            taken, nodes, others = 0, 0, 0
             for lane in range(ti.min(count, _LANES)):
                 memory[lane * _LANE + _ENTRY] = -1
                 _enqueue(memory, DONE, lane * _LANE, nodes, others)
@@ -55,7 +56,8 @@ def interleave(bvh: Hierarchy, assets: Assets, stage: ti.i32, wave: Wave) -> Non
                             continue
                         if taken & _LANES - 1 == 0:
                             _prefetch_rays(wave, stage, thread, taken, count)
-                        link, top = bvh.root, _begin(wave, stage, thread, taken, memory, _lane_of(top))
+                        link = bvh.root
+                        top = _begin(wave, stage, thread, taken, memory, _lane_of(top))
                         taken += 1
                     elif ti.static(bvh.instanced):
                         link, top = _cross_over(assets, wave, memory, link, top)
@@ -155,8 +157,11 @@ def _begin(wave: Wave, stage: ti.i32, thread: ti.i32, number: ti.i32, memory: St
     _aim(memory, lane, steps.ray_from(origin, direction, options), 0)
     _store(memory, lane + _ENTERS + 3, start, 2)
     _store(memory, lane + _LEAVES + 3, -end, 2)
-    memory[lane + _ENTRY], memory[lane + _OPTIONS] = entry, signed(options)
-    memory[lane + _TRIANGLE], memory[lane + _ACTIVE], memory[lane] = -1, records.ACTIVE, DONE
+    memory[lane + _ENTRY] = entry
+    memory[lane + _OPTIONS] = signed(options)
+    memory[lane + _TRIANGLE] = -1
+    memory[lane + _ACTIVE] = records.ACTIVE
+    memory[lane] = DONE
     return lane + 1
 
 
@@ -164,7 +169,8 @@ def _begin(wave: Wave, stage: ti.i32, thread: ti.i32, number: ti.i32, memory: St
 def _deliver(wave: Wave, stage: ti.i32, thread: ti.i32, memory: Static, lane: ti.i32) -> None:
     entry, options, active = memory[lane + _ENTRY], memory[lane + _OPTIONS], memory[lane + _ACTIVE]
     if entry >= 0:
-        weights, distance = _floats(memory, lane + _WEIGHTS, 2), -as_float(memory[lane + _LEAVES + 3])
+        weights = _floats(memory, lane + _WEIGHTS, 2)
+        distance = -as_float(memory[lane + _LEAVES + 3])
         hit = Hit(memory[lane + _TRIANGLE], memory[lane + _OWNER], weights, distance)
         steps.deliver(wave, stage, thread, entry, ti.u32(options), hit, ti.u32(active))
 
@@ -185,7 +191,8 @@ def _cross_over(
 @func
 def _test_boxes(bvh: Hierarchy, memory: Static, top: ti.i32) -> None:
     """Both at once. Verdicts 0, 2 and 4: the left is met, it is the nearer, the right is met."""
-    lane, aside = _lane_of(top), memory[top - 1]
+    lane = _lane_of(top)
+    aside = memory[top - 1]
     left, right, halves = steps.three_records(bvh, memory[lane + _LINK])
     centers = _floats(ti.Vector([left[0], left[1], left[2], 0, right[0], right[1], right[2], 0]), 0, 8)
     sizes = _shuffled(halves, halves, (0, 1, 2, 3) * 2) << ti.Vector([0] * 4 + [16] * 4)
@@ -221,10 +228,12 @@ def _descend(memory: Static, top: ti.i32) -> tuple[ti.i32, ti.i32]:
 def _test_triangle(
     bvh: Hierarchy, assets: Assets, wave: Wave, memory: Static, link: ti.i32, top: ti.i32
 ) -> tuple[ti.i32, ti.i32]:
-    lane, aside = _lane_of(top), memory[top - 1]
+    lane = _lane_of(top)
+    aside = memory[top - 1]
     ray = Ray(_floats(memory, lane + _ORIGIN, 3), _floats(memory, lane + _DIRECTION, 3))
     reach = -as_float(memory[lane + _LEAVES + 3]) - as_float(memory[lane + _ENTERS + 3])
-    options, entry = ti.u32(memory[lane + _OPTIONS]), memory[lane + _ENTRY]
+    options = ti.u32(memory[lane + _OPTIONS])
+    entry = memory[lane + _ENTRY]
     stopped, hit, active, link = steps.meet(bvh, assets, link, ray, reach, options, wave.paths, entry)
     link, top = ti.select(link == END, aside, link), top - ti.i32(link == END)
     if stopped:

@@ -11,7 +11,7 @@ from tracer.bvh import boxes as box_array
 from tracer.bvh.boxes import Box
 from tracer.bvh.build import LEAF, build
 from tracer.bvh.nodes import END, RECORDS, Nodes
-from tracer.geometry.records import SEE_THROUGH, TRAITS_SHIFT, corners
+from tracer.geometry.records import SEE_THROUGH, corners, traits_of
 from tracer.vectors import TINY, cross, largest, pack_pair, signed
 
 _LEAF_SIZE = 4
@@ -31,11 +31,14 @@ class TriangleTrees:
         pieces[:splittable] = _piece_counts(triangles, vertices, first, splittable)
         before = np.concatenate([[0], np.cumsum(pieces)])
         self._count = int(before[-1])
+        self._trees = len(sizes)
         references = np.zeros((self._count, 4), np.int32)  # triangle, piece, pieces, whether a leaf ends here
         owner = np.repeat(np.arange(len(pieces), dtype=np.int32), pieces)
-        references[:, 0], references[:, 2] = first + owner, pieces[owner]
+        references[:, 0] = first + owner
+        references[:, 2] = pieces[owner]
         references[:, 1] = np.arange(self._count) - before[owner]
-        self._references, self._boxes = device.upload(references), box_array.allocate(self._count)
+        self._references = device.upload(references)
+        self._boxes = box_array.allocate(self._count)
         self._write(-1, device.array(ti.math.uvec4, 1))
         topology = build(self._boxes, np.diff(before[np.cumsum([0, *sizes])]), _LEAF_SIZE, _DEEPEST)
         references = references[topology.order]
@@ -44,10 +47,11 @@ class TriangleTrees:
         self._topology, self.depth = topology, topology.depth
         self.records = RECORDS * (len(topology.runs) + self._count)
 
-    def place(self, address: int) -> None:
-        """Takes `records` records from `address`. Tree k has its root at `address + RECORDS * k`."""
+    def place(self, address: int) -> NDArray[np.intp]:
+        """Takes `records` records from `address`, and gives the root of each tree."""
         self._leaves = address + RECORDS * len(self._topology.runs)
         self._nodes = Nodes(self._topology, address, ~(self._leaves + RECORDS * np.arange(self._count)))
+        return address + RECORDS * np.arange(self._trees)
 
     def fit(self, bvh: DeviceArray) -> None:
         """Writes leaves and nodes for the vertices as they now are."""
@@ -82,11 +86,10 @@ def _prioritize(
         triangle = triangles[first + k]
         a, b, c = corners(vertices, triangle)
         size = ti.max(a, b, c) - ti.min(a, b, c)
-        waste = (
-            2.0 * (size[0] * size[1] + size[1] * size[2] + size[2] * size[0]) - abs(cross(b - a, c - a)).sum()
-        )
+        box_area = 2.0 * (size[0] * size[1] + size[1] * size[2] + size[2] * size[0])
+        waste = box_area - abs(cross(b - a, c - a)).sum()
         # A shadow ray must meet a see-through triangle once only.
-        whole = (triangle[3] >> TRAITS_SHIFT) & SEE_THROUGH
+        whole = traits_of(triangle) & SEE_THROUGH
         priorities[k] = ti.select(whole, 0.0, ti.max(waste * largest(size), 0.0) ** (1.0 / 3.0))
 
 
@@ -104,9 +107,11 @@ def _piece_box(a: Static, b: Static, c: Static, piece: ti.i32, pieces: ti.i32) -
             axis = vec3(0.0, 1.0, 0.0)
         cell = as_float(as_word(0.75 * extent) & 0x7F800000)
         plane = ti.round((0.5 * (box.low + box.high) * axis).sum() / cell) * cell
-        left, right, start, end, third = box_array.empty(), box_array.empty(), a, b, c
+        left, right = box_array.empty(), box_array.empty()
+        start, end, third = a, b, c
         for _ in range(3):
-            height, rise = (start * axis).sum() - plane, ((end - start) * axis).sum()
+            height = (start * axis).sum() - plane
+            rise = ((end - start) * axis).sum()
             if height <= 0.0:
                 left = box_array.joined(left, Box(start, start, 0.0))
             if height >= 0.0:
@@ -122,7 +127,8 @@ def _piece_box(a: Static, b: Static, c: Static, piece: ti.i32, pieces: ti.i32) -
         if piece < on_left:
             pieces = on_left
         else:
-            piece, pieces, left = piece - on_left, pieces - on_left, right
+            piece, pieces = piece - on_left, pieces - on_left
+            left = right  # from here on, the side that is kept
         low = ti.min(ti.max(left.low, box.low), box.high)
         box = Box(low, ti.max(ti.min(left.high, box.high), low), 0.0)
     return box
@@ -149,5 +155,5 @@ def _write_leaves(
             at = address + RECORDS * k
             size = largest(ti.max(abs(b - a), abs(c - a)))
             bvh[at] = record_of(a, reference[0])
-            bvh[at + 1] = record_of(b - a, pack_pair(size, 0.0) | triangle[3] >> TRAITS_SHIFT)
+            bvh[at + 1] = record_of(b - a, pack_pair(size, 0.0) | traits_of(triangle))
             bvh[at + 2] = record_of(c - a, ti.u32(ti.select(reference[3], END, ~(at + RECORDS))))

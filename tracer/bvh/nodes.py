@@ -45,7 +45,8 @@ class Nodes:
     """The inner nodes of some trees at `address`. `leaf_links` gives the link for each place in the order."""
 
     def __init__(self, topology: Topology, address: int, leaf_links: NDArray[np.integer]) -> None:
-        self._address, self._items, self._count = address, len(topology.order), len(topology.runs)
+        self._address = address
+        self._items, self._count = len(topology.order), len(topology.runs)
         self._table = device.array(ti.math.uvec4, 2 * self._count)
         self.reshape(topology, leaf_links)
 
@@ -79,7 +80,9 @@ def _fit(table: Records, count: ti.i32, boxes: Records, items: ti.i32, address: 
 
 @func
 def child_box(bvh: Static, node: ti.i32, side: ti.i32) -> Box:
-    center, halves, half = xyz(bvh[node + side]), bvh[node + 2], vec3(0.0)
+    center = xyz(bvh[node + side])
+    halves = bvh[node + 2]
+    half = vec3(0.0)
     for axis in ti.static(range(3)):
         half[axis] = unpack_pair(halves[axis] << ti.u32(16 * side))[0]
     return Box(center - half, center + half, 0.0)

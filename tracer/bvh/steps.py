@@ -52,7 +52,8 @@ def interval(reach: ti.f32, options: ti.u32) -> vec2:
 
 @func
 def _span(ray: Static, center: vec3, half: vec3, start: ti.f32, end: ti.f32) -> vec2:
-    middle, radius = center * ray.inverse + ray.shift, half * abs(ray.inverse)
+    middle = center * ray.inverse + ray.shift
+    radius = half * abs(ray.inverse)
     return vec2(greater(largest(middle - radius), start), lesser(smallest(middle + radius), end))
 
 
@@ -101,11 +102,13 @@ def cross_over(
     assets: Assets, link: ti.i32, origin: vec3, direction: vec3, options: ti.u32
 ) -> tuple[ti.i32, ti.i32, Ray]:
     """Into an instance, or out to the world: the instance or 0, its root or END, and the ray in its space."""
-    instance, root = ti.select(link == LEAVE_INSTANCE, 0, ~link - INSTANCE), END
+    instance = ti.select(link == LEAVE_INSTANCE, 0, ~link - INSTANCE)
+    root = END
     if instance:
         linear, translation = records.affine(assets.instances, instance, records.OBJECT_FROM_WORLD)
-        origin, direction = linear @ origin + translation, linear @ direction
-        root = signed(assets.instances[records.INSTANCE_RECORDS * instance + records.IDENTITY][0])
+        origin = linear @ origin + translation
+        direction = linear @ direction
+        root = signed(records.identity_of(assets.instances, instance)[records.ROOT])
     return instance, root, ray_from(origin, direction, options)
 
 

@@ -25,7 +25,8 @@ class TopTree:
     def __init__(self, members: NDArray[np.integer], deepest: int) -> None:
         self._members = np.pad(members, ((0, 0), (0, 2))).astype(np.int32)
         self._deepest = deepest
-        self._table, self._boxes = device.upload(self._members), box_array.allocate(len(members))
+        self._table = device.upload(self._members)
+        self._boxes = box_array.allocate(len(members))
         alone = len(members) == 1 and members[0, 1] == 0
         self.root = int(members[0, 0]) if alone else 0
 

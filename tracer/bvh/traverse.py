@@ -31,14 +31,15 @@ class Traversal:
     """Traces through the scene as it now stands, from the node at `root`."""
 
     def __init__(self, scene: Stage, root: int) -> None:
-        slots = materials.BASE * bool(scene.traits & records.CUTOUT)
+        slots = materials.BASE if scene.traits & records.CUTOUT else 0
         if scene.traits & records.SEE_THROUGH:
             slots = materials.BASE | materials.METAL | materials.TRANSMISSION
-        hierarchy = Hierarchy(scene.world.bvh, root, len(scene.world.layout.instances) > 0, slots)
-        self._scene = hierarchy, scene.assets
+        self._hierarchy = Hierarchy(scene.world.bvh, root, len(scene.world.layout.instances) > 0, slots)
+        self._assets = scene.assets
 
     def __call__(self, stage: int, wave: Wave) -> None:
-        (interleave if on_cpu() else _traverse)(*self._scene, stage, wave)
+        trace = interleave if on_cpu() else _traverse
+        trace(self._hierarchy, self._assets, stage, wave)
 
 
 @kernel
@@ -47,7 +48,8 @@ def _traverse(bvh: Hierarchy, assets: Assets, stage: ti.i32, wave: Wave) -> None
     lists.configure_loop(_REGISTERS)
     for worker in range(threads):
         thread = lists.thread_of(worker)
-        number, count = lists.place_of(thread), lists.rays_for(wave, stage, thread)
+        number = lists.place_of(thread)
+        count = lists.rays_for(wave, stage, thread)
         if number < count:
             stack = ti.Vector.zero(ti.i32, STACK)
             while number < count:
@@ -70,9 +72,13 @@ def _trace(
     paths: Static,
     entry: ti.i32,
 ) -> tuple[Hit, ti.u32]:
-    ray, hit, instance = steps.ray_from(origin, direction, options), Hit(triangle=-1), 0
+    ray = steps.ray_from(origin, direction, options)
+    hit = Hit(triangle=-1)
+    instance = 0
     start, end = steps.interval(reach, options)
-    link, top, active = bvh.root, 0, ti.u32(records.ACTIVE)
+    link = bvh.root
+    top = 0
+    active = ti.u32(records.ACTIVE)
     stack[0] = DONE
     while link != DONE:
         for _ in range(_NODE_STEPS):
@@ -86,18 +92,17 @@ def _trace(
                 top += 1
                 stack[top] = ti.select(swap, left, right)
             if not (in_first | in_second):
-                link, top = stack[top], top - 1
+                link = stack[top]
+                top -= 1
 
         if (link < 0) & (link >= -INSTANCE):
             stopped, met, traits, link = steps.meet(
                 bvh, assets, link, ray, end - start, options, paths, entry
             )
             if stopped:
-                hit, end, active = (
-                    Hit(met.triangle, instance, met.weights, met.distance),
-                    met.distance,
-                    traits,
-                )
+                hit = Hit(met.triangle, instance, met.weights, met.distance)
+                end = met.distance
+                active = traits
                 link = ti.select(options & state.SHADOW, DONE, link)
 
         if ti.static(bvh.instanced) and (link < -INSTANCE) & (link > DONE):
@@ -106,5 +111,6 @@ def _trace(
                 top += 1
                 stack[top] = LEAVE_INSTANCE
         if link == END:
-            link, top = stack[top], top - 1
+            link = stack[top]
+            top -= 1
     return hit, active

@@ -21,7 +21,8 @@ def intersect(
 
     `leaf` is the triangle's three records. A direction that is not `scaled` has length 1.
     """
-    offset, edge_b, edge_c = origin - xyz(leaf[0]), xyz(leaf[1]), xyz(leaf[2])
+    offset = origin - xyz(leaf[0])
+    edge_b, edge_c = xyz(leaf[1]), xyz(leaf[2])
     p, q = cross(direction, edge_c), cross(offset, edge_b)
     facing = dot(edge_b, p)
     scale = 1.0 / facing

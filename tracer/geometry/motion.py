@@ -17,11 +17,10 @@ class Movement(Struct):
 
 @func
 def object_of(assets: Assets, hit: Static) -> ti.i32:
-    identity = assets.instances[records.INSTANCE_RECORDS * hit.instance + records.IDENTITY][1]
+    identity = records.identity_of(assets.instances, hit.instance)[records.OBJECT_ID]
     if hit.instance == 0:
-        identity = assets.vertices[
-            records.VERTEX * signed(assets.triangles[hit.triangle][0]) + records.PREVIOUS
-        ][3]
+        vertex = signed(assets.triangles[hit.triangle][0])
+        identity = assets.vertices[records.VERTEX * vertex + records.PREVIOUS][3]
     return signed(identity)
 
 
@@ -43,17 +42,11 @@ def movement_at(assets: Assets, hit: Static, bends: ti.i32) -> Movement:
     if bends:
         result.front = unit(cross(edge_b, edge_c))
         if abs(moved_b - moved_a).sum() + abs(moved_c - moved_a).sum() > 0.0:
-            result.tilt = (
-                unit(cross(edge_b + (moved_b - moved_a), edge_c + (moved_c - moved_a))) - result.front
-            )
-        turn_b, turn_c = (
-            unpack_direction(b[3]) - unpack_direction(a[3]),
-            unpack_direction(c[3]) - unpack_direction(a[3]),
-        )
-        result.curvature = root(
-            ti.max(
-                dot(turn_b, turn_b) / (dot(edge_b, edge_b) + TINY),
-                dot(turn_c, turn_c) / (dot(edge_c, edge_c) + TINY),
-            )
-        )
+            old_front = unit(cross(edge_b + (moved_b - moved_a), edge_c + (moved_c - moved_a)))
+            result.tilt = old_front - result.front
+        turn_b = unpack_direction(b[3]) - unpack_direction(a[3])
+        turn_c = unpack_direction(c[3]) - unpack_direction(a[3])
+        squared_b = dot(turn_b, turn_b) / (dot(edge_b, edge_b) + TINY)
+        squared_c = dot(turn_c, turn_c) / (dot(edge_c, edge_c) + TINY)
+        result.curvature = root(ti.max(squared_b, squared_c))
     return result

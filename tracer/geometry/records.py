@@ -22,6 +22,7 @@ POSITION, COORDINATES, DETAIL, PREVIOUS = range(VERTEX)
 
 INSTANCE_RECORDS = 10
 WORLD_FROM_OBJECT, OBJECT_FROM_WORLD, PREVIOUS_FROM_OBJECT, IDENTITY = 0, 3, 6, 9
+ROOT, OBJECT_ID, SIGN = range(3)  # words of the IDENTITY record
 
 TRAITS_SHIFT = 24
 SINGLE_SIDED = 1  # camera rays pass its back
@@ -34,6 +35,14 @@ ACTIVE = 16  # may emit, or send a path on without a bounce: it matters even aft
 @inline
 def material_of(triangle: Static) -> ti.i32:
     return signed(triangle[3] & ((1 << TRAITS_SHIFT) - 1))
+
+
+def traits_of(triangle: Static) -> ti.u32:
+    return triangle[3] >> TRAITS_SHIFT
+
+
+def identity_of(instances: Static, instance: ti.i32) -> uvec4:
+    return instances[INSTANCE_RECORDS * instance + IDENTITY]
 
 
 @func

@@ -12,7 +12,7 @@ from denoise.packing import as_float, as_word, pack_direction, pack_fractions, r
 from scenes import Pose
 from tracer.geometry.layout import Part
 from tracer.geometry.records import COORDINATES, DETAIL, POSITION, PREVIOUS, VERTEX, rows
-from tracer.vectors import cross, dot, mat3, signed
+from tracer.vectors import cofactors, mat3, signed
 
 _REST = 5  # records a vertex: position and part, normal, tangent and sign, uv0 and uv1, colour
 
@@ -23,19 +23,30 @@ def matrix_records(matrices: NDArray[Any]) -> NDArray[np.float32]:
 
 
 class Rig:
-    """Parts at rest, and what moves them. Their vertices go to the scene's, from `first`."""
+    """Parts at rest, and what moves them. Their vertices go to the scene's, from `first`.
+
+    The table begins with two records for each part. Its influences and morph targets follow.
+
+        skin   first vertex | first matrix, or -1 | address of the influences | groups of four joints
+        morph  address of the targets | their number | first weight | object ID
+
+    A pose is three records for each matrix, and then one for each morph weight.
+    """
 
     def __init__(self, parts: list[Part], first: int) -> None:
-        self._first, self.count = first, sum(len(part.mesh.positions) for part in parts)
+        self._first = first
+        self.count = sum(len(part.mesh.positions) for part in parts)
         self._morphed: list[int] = []
         rest = np.zeros((self.count, _REST, 4), np.float32)
         table = np.zeros((len(parts), 8), np.int32)
         joints, binds, extras = [], [], [table.reshape(-1, 4).view(np.float32)]
-        vertex, matrices, weights, address = 0, 0, 0, 2 * len(parts)
+        vertex, matrices, weights = 0, 0, 0
+        address = 2 * len(parts)
         for k, part in enumerate(parts):
             node, mesh = part
             _describe(part, k, rest[vertex : vertex + len(mesh.positions)])
-            influences, morphs = _influences(part), _morphs(part)
+            influences = _influences(part)
+            morphs = _morphs(part)
             groups = len(influences) // (2 * len(mesh.positions))
             table[k, :4] = vertex, matrices if node else -1, address, groups
             table[k, 4:] = address + len(influences), mesh.morph_count, weights, node.index if node else -1
@@ -44,7 +55,8 @@ class Rig:
                 joints.append(skin.joints if skin else np.array([node.index]))
                 binds.append(skin.inverse_bind if skin else np.eye(4)[None])
                 matrices += len(joints[-1])
-                self._morphed += [node.index] * bool(mesh.morph_count)
+                if mesh.morph_count:
+                    self._morphed.append(node.index)
             extras += [influences, morphs]
             vertex, weights = vertex + len(mesh.positions), weights + mesh.morph_count
             address += len(influences) + len(morphs)
@@ -94,23 +106,18 @@ def _morphs(part: Part) -> NDArray[np.float32]:
 
 
 @func
-def cofactors(linear: Static) -> tuple[mat3, ti.f32]:
-    """The inverse transpose times the determinant, which stays finite for a flat map; and the determinant."""
-    x, y, z = linear[0, :], linear[1, :], linear[2, :]
-    return mat3(cross(y, z), cross(z, x), cross(x, y)), dot(x, cross(y, z))
-
-
-@func
 def _blended(
     table: Static, poses: Static, joints: ti.i32, influences: ti.i32, groups: ti.i32
 ) -> tuple[mat3, vec3]:
     """The weighted sum of a vertex's joints, or the first joint alone if it has no influences."""
-    linear, translation = mat3(0.0), vec3(0.0)
+    linear = mat3(0.0)
+    translation = vec3(0.0)
     for k in range(ti.max(4 * groups, 1)):
         joint, weight = 0, 1.0
         if groups:
             at = influences + 2 * (k >> 2)
-            joint, weight = signed(table[at][k & 3]), as_float(table[at + 1][k & 3])
+            joint = signed(table[at][k & 3])
+            weight = as_float(table[at + 1][k & 3])
         if weight > 0.0:
             turn, shift = rows(poses, joints + 3 * joint)
             linear, translation = linear + turn * weight, translation + shift * weight
@@ -140,7 +147,8 @@ def _place(
                 weight = as_float(poses[past * stride + weights + morph[2] + k][0])
                 at = morph[0] + 2 * (local * morph[1] + k)
                 position, normal = position + xyz(table[at]) * weight, normal + xyz(table[at + 1]) * weight
-            linear, translation = ti.Matrix.identity(ti.f32, 3), vec3(0.0)
+            linear = ti.Matrix.identity(ti.f32, 3)
+            translation = vec3(0.0)
             if skin[1] >= 0:
                 influences = skin[2] + 2 * skin[3] * local
                 linear, translation = _blended(table, poses, past * stride + 3 * skin[1], influences, skin[3])

@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denoise import device
-from denoise.compiler import Static, func, kernel, ti
-from denoise.device import Records
-from denoise.packing import as_word, record_of, uvec4, vec3
+from denoise.compiler import ti
 from scenes import Material, Pose, Scene
 from tracer.bvh import nodes
 from tracer.bvh.leaves import TriangleTrees
 from tracer.bvh.top import TopTree
 from tracer.geometry import records
+from tracer.geometry.instances import Instances
 from tracer.geometry.layout import Part, lay_out
-from tracer.geometry.rig import Rig, cofactors, matrix_records
+from tracer.geometry.rig import Rig
 from tracer.shading.materials import Assets, Materials
 
 _RESHAPE_AFTER = 0.6
@@ -25,6 +24,8 @@ _RESHAPE_AFTER = 0.6
 
 class World:
     """`materials` gives each material's word in a triangle: its index and traits."""
+
+    _deforming: TriangleTrees | None
 
     def __init__(
         self, scene: Scene, pose: Pose, moving: NDArray[np.bool_], materials: Mapping[Material, int]
@@ -37,10 +38,12 @@ class World:
         parts = [part for tree in trees for part in tree]
         rigid_parts = sum(map(len, trees[:rigid_trees]))
         table = _triangle_table(parts, pose, materials)
-        self.triangles, self.triangle_materials = device.upload(table), table[:, 3].copy()
+        self.triangles = device.upload(table)
+        self.triangle_materials = table[:, 3].copy()
         sizes = [sum(len(part.mesh.triangles) for part in tree) for tree in trees]
         self.tree_starts = np.cumsum([0, *sizes])
-        self.first_shared = int(bool(layout.merged))
+        self.first_shared = 1 if layout.merged else 0
+        """The first of the trees that instances show."""
 
         count = sum(len(part.mesh.positions) for part in parts)
         self.vertices = device.array(ti.math.uvec4, max(records.VERTEX * count, 1))
@@ -48,13 +51,14 @@ class World:
         at_rest.place(pose, pose, self.vertices)
         self._rig = Rig(parts[rigid_parts:], at_rest.count)
         self._rig.place(pose, pose, self.vertices)
-        del at_rest
+        del at_rest  # its memory goes before the trees are built
         self._build_trees(sizes[:rigid_trees], sizes[rigid_trees:])
-        self._poses, self._carriers = (pose, pose), np.append(layout.instances[:, 0], self._rig.joints)
+        self._poses = pose, pose
+        self._carriers = np.append(layout.instances[:, 0], self._rig.joints)
         self.moves = False
         """Whether any geometry is not where it was in the previous pose."""
-        self._place_instances(pose, pose)
-        self._top.build(self.instances, self.bvh)
+        self._instances.place(pose, pose)
+        self._top.build(self._instances.records, self.bvh)
         self._shaped_for = self._landmarks(pose)
 
     @property
@@ -63,7 +67,12 @@ class World:
 
     def assets(self, table: Materials) -> Assets:
         return Assets(
-            self.triangles, self.vertices, self.instances, table.table, table.texels, table.energy.values
+            self.triangles,
+            self.vertices,
+            self._instances.records,
+            table.table,
+            table.texels,
+            table.energy.values,
         )
 
     def follow(self, pose: Pose, previous: Pose) -> bool:
@@ -87,60 +96,43 @@ class World:
             self._rig.place(pose, previous, self.vertices)
             self._deforming.fit(self.bvh)
         if len(self.layout.instances):
-            self._place_instances(pose, previous)
+            self._instances.place(pose, previous)
         if self._mingled(pose):
             self._top.reshape(pose.world_from_node[self.layout.instances[:, 0], :3, 3])
             self._shaped_for = self._landmarks(pose)
         if self._deforming or len(self.layout.instances):
-            self._top.fit(self.instances, self.bvh)
+            self._top.fit(self._instances.records, self.bvh)
 
     def _build_trees(self, rigid_sizes: list[int], deforming_sizes: list[int]) -> None:
-        arrays = self.triangles, self.vertices
-        splittable = rigid_sizes[0] if self.layout.merged else 0
-        rigid = TriangleTrees(*arrays, 0, rigid_sizes, splittable) if rigid_sizes else None
-        self._deforming = (
-            TriangleTrees(*arrays, sum(rigid_sizes), deforming_sizes) if deforming_sizes else None
-        )
-        groups = [
-            (trees, len(sizes))
-            for trees, sizes in ((rigid, rigid_sizes), (self._deforming, deforming_sizes))
-            if trees
-        ]
-        in_world = np.r_[: self.first_shared, len(rigid_sizes) : len(rigid_sizes) + len(deforming_sizes)]
-        address, roots = TopTree.records(len(in_world) + len(self.layout.instances)), [np.zeros(0, np.intp)]
-        for trees, count in groups:
-            roots.append(address + nodes.RECORDS * np.arange(count))
-            trees.place(address)
+        """The hierarchy holds the top tree, then the rigid trees, then the deforming ones."""
+        rigid = self._deforming = None
+        if rigid_sizes:
+            splittable = rigid_sizes[0] if self.layout.merged else 0
+            rigid = TriangleTrees(self.triangles, self.vertices, 0, rigid_sizes, splittable)
+        if deforming_sizes:
+            self._deforming = TriangleTrees(self.triangles, self.vertices, sum(rigid_sizes), deforming_sizes)
+        groups = [trees for trees in (rigid, self._deforming) if trees]
+
+        # The merged tree and the deforming ones need no instance.
+        in_world = [*range(self.first_shared), *(len(rigid_sizes) + k for k in range(len(deforming_sizes)))]
+        placed, shown = self.layout.instances.T
+        address = TopTree.records(len(in_world) + len(placed))
+        roots = np.zeros(0, np.intp)
+        for trees in groups:
+            roots = np.append(roots, trees.place(address))
             address += trees.records
         self.bvh = device.array(ti.math.uvec4, address)
-        for trees, _ in groups:
+        for trees in groups:
             trees.fit(self.bvh)
-        tree_roots = np.concatenate(roots)
-        self.still_root = int(tree_roots[0]) if self.layout.merged else None
-        node, shape = self.layout.instances.T
-        members = np.zeros((len(in_world) + len(node), 2), np.intp)
-        members[:, 0] = tree_roots[np.append(in_world, self.first_shared + shape).astype(np.intp)]
-        members[len(in_world) :, 1] = 1 + np.arange(len(node))
-        depth = max((trees.depth for trees, _ in groups), default=0)
+        self.still_root = int(roots[0]) if self.layout.merged else None
+
+        instance_roots = roots[self.first_shared + shown]
+        members = np.zeros((len(in_world) + len(placed), 2), np.intp)
+        members[:, 0] = np.append(roots[in_world], instance_roots)
+        members[len(in_world) :, 1] = 1 + np.arange(len(placed))
+        depth = max((trees.depth for trees in groups), default=0)
         self._top = TopTree(members, nodes.STACK - 2 - depth)
-
-        identities = np.zeros((1 + len(node), 4), np.int32)
-        identities[1:, 0], identities[1:, 1] = members[len(in_world) :, 0], node
-        self._identities = device.upload(identities)
-        self._matrices = device.upload(np.tile(np.eye(3, 4, dtype=np.float32), (2 * len(identities), 1)))
-        self._uploaded: list[Pose | None] = [None, None]
-        self.instances = device.array(ti.math.uvec4, records.INSTANCE_RECORDS * len(identities))
-
-    def _place_instances(self, pose: Pose, previous: Pose) -> None:
-        """The matrices of the last pose are still on the device, and it is usually the `previous` one."""
-        placed = self.layout.instances[:, 0]
-        slots = [0, 1] if self._uploaded[1] is previous else [1, 0]
-        for slot, wanted in zip(slots, (pose, previous), strict=True):
-            if self._uploaded[slot] is not wanted:
-                self._uploaded[slot] = wanted
-                rows = matrix_records(wanted.world_from_node.take(placed, axis=0))
-                device.write(self._matrices, 3 * (slot * (1 + len(placed)) + 1), rows)
-        _place_instances(self._matrices, slots[0], self._identities, 1 + len(placed), self.instances)
+        self._instances = Instances(placed, instance_roots)
 
     def _landmarks(self, pose: Pose) -> NDArray[Any]:
         """Where a few hundred instances are, from their mean."""
@@ -164,38 +156,7 @@ def _triangle_table(parts: list[Part], pose: Pose, materials: Mapping[Material, 
         mesh = part.mesh
         rows = table[triangle : triangle + len(mesh.triangles)]
         np.add(mesh.triangles[:, ::-1] if part.is_mirrored(pose) else mesh.triangles, vertex, out=rows[:, :3])
-        rows[:, 3] = (
-            materials[mesh.material] | (mesh.colors is not None) * records.COLORED << records.TRAITS_SHIFT
-        )
+        traits = 0 if mesh.colors is None else records.COLORED
+        rows[:, 3] = materials[mesh.material] | traits << records.TRAITS_SHIFT
         triangle, vertex = triangle + len(rows), vertex + len(mesh.positions)
     return table
-
-
-@func
-def _store_rows(instances: Static, address: ti.i32, linear: Static, translation: vec3) -> None:
-    for row in ti.static(range(3)):
-        instances[address + row] = record_of(linear[row, :], as_word(translation[row]))
-
-
-@kernel
-def _place_instances(
-    matrices: Records, slot: ti.i32, identities: Records, count: ti.i32, instances: Records
-) -> None:
-    for instance in range(count):
-        at, identity = records.INSTANCE_RECORDS * instance, identities[instance]
-        linear, translation = records.rows(matrices, 3 * (slot * count + instance))
-        # A mesh that is scaled flat still shows, so a collapsed axis keeps a sliver of thickness.
-        normals, determinant = cofactors(linear)
-        size = abs(normals).sum()
-        if abs(determinant) < 1e-7 * size * ti.sqrt(size):
-            linear += normals * (1e-6 * ti.rsqrt(size))
-            normals, determinant = cofactors(linear)
-        sign = ti.select(abs(determinant) > 1e-36, ti.select(determinant < 0.0, -1.0, 1.0), 0.0)
-        inverse = normals.transpose() * (sign / ti.max(abs(determinant), 1e-36))
-        _store_rows(instances, at + records.WORLD_FROM_OBJECT, linear, translation)
-        _store_rows(instances, at + records.OBJECT_FROM_WORLD, inverse, -(inverse @ translation))
-        for row in range(3):
-            instances[at + records.PREVIOUS_FROM_OBJECT + row] = matrices[
-                3 * ((1 - slot) * count + instance) + row
-            ]
-        instances[at + records.IDENTITY] = uvec4(identity[0], identity[1], as_word(sign), 0)

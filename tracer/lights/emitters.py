@@ -51,11 +51,12 @@ class Emitters:
         brightness = np.array([_texture_mean(m) if m in glowing else 0 for m in table.materials], np.float32)
         brightness = brightness[world.triangle_materials & ((1 << records.TRAITS_SHIFT) - 1)]
         instance, triangle, offsets = _list_triangles(world, brightness > 0)
-        self.triangles, self.count = len(triangle), len(triangle) + len(lamps)
-        sources = np.full(
-            (self.count, 4), -1, np.int32
-        )  # instance or -1, triangle or lamp, mean of its texture
-        sources[: self.triangles, 0], sources[:, 1] = instance, np.append(triangle, np.arange(len(lamps)))
+        self.triangles = len(triangle)
+        self.count = len(triangle) + len(lamps)
+        # For each light: its instance, or -1 for a lamp; its triangle or lamp; the mean of its texture.
+        sources = np.full((self.count, 4), -1, np.int32)
+        sources[: self.triangles, 0] = instance
+        sources[:, 1] = np.append(triangle, np.arange(len(lamps)))
         sources[: self.triangles, 2] = brightness[triangle].view(np.int32)
         self._sources, self._lamps = device.upload(sources), device.upload(lamps.reshape(-1, 4))
         self.records = device.array(ti.math.uvec4, max(RECORDS * self.count, 1))
@@ -94,15 +95,14 @@ def _list_triangles(
     """The instance and index of every emissive triangle, and the offsets that `place_of` adds up."""
     if not glows.any():
         return np.zeros(0, int), np.zeros(0, int), np.zeros(0, int)
-    layout, starts = world.layout, world.tree_starts[world.first_shared :]
-    starts = starts[: len(layout.shared) + 1]
+    layout = world.layout
+    starts = world.tree_starts[world.first_shared :][: len(layout.shared) + 1]  # of shared trees, and the end
+    instanced = slice(starts[0], starts[-1])
     in_world = glows.copy()
-    in_world[starts[0] : starts[-1]] = False
+    in_world[instanced] = False
     before = np.concatenate([[0], np.cumsum(glows)])
-    ranks = np.cumsum(in_world) - 1
-    ranks[starts[0] : starts[-1]] = before[starts[0] : starts[-1]] - np.repeat(
-        before[starts[:-1]], np.diff(starts)
-    )
+    ranks = np.cumsum(in_world) - 1  # of each triangle, among the emissive ones of its instance
+    ranks[instanced] = before[instanced] - np.repeat(before[starts[:-1]], np.diff(starts))
     shape = layout.instances[:, 1]
     counts = np.append(in_world.sum(), np.diff(before[starts])[shape])
     if counts.sum() > _MOST:
@@ -124,16 +124,18 @@ def place_of(places: Static, instance: ti.i32, triangle: ti.i32) -> ti.i32:
 
 @func
 def _triangle(assets: Assets, source: Static, lights: Static, at: ti.i32) -> tuple[Box, Box]:
-    triangle, instance = assets.triangles[signed(source[1])], signed(source[0])
+    triangle = assets.triangles[signed(source[1])]
+    instance = signed(source[0])
     a, b, c = records.corners(assets.vertices, triangle)
     linear, translation = records.affine(assets.instances, instance, records.WORLD_FROM_OBJECT)
     a, edge_b, edge_c = linear @ a + translation, linear @ (b - a), linear @ (c - a)
-    facing = as_float(assets.instances[records.INSTANCE_RECORDS * instance + records.IDENTITY][2])
+    facing = as_float(records.identity_of(assets.instances, instance)[records.SIGN])
     spanned = cross(edge_b, edge_c) * facing
     area = 0.5 * ti.sqrt(dot(spanned, spanned))
     aim = Box(spanned * (0.5 / ti.max(area, TINY)), spanned * (0.5 / ti.max(area, TINY)), 0.0)
-    if triangle[3] >> records.TRAITS_SHIFT & records.SINGLE_SIDED == 0:
-        facing, aim = 0.0, Box(-abs(aim.low), abs(aim.low), 0.0)
+    if records.traits_of(triangle) & records.SINGLE_SIDED == 0:
+        facing = 0.0
+        aim = Box(-abs(aim.low), abs(aim.low), 0.0)
     look = materials.look_at(assets, triangle, vec2(0.0), 0)
     textured = look.bound & materials.EMISSION | look.options & (materials.MASK | materials.BLEND)
     lights[at], lights[at + 1] = record_of(a, ti.u32(TRIANGLE)), record_of(edge_b, source[1])
@@ -147,8 +149,11 @@ def _place(
     sources: Records, count: ti.i32, lamps: Records, assets: Assets, lights: Records, boxes: Records
 ) -> None:
     for light in range(count):
-        source, at, cone = sources[light], RECORDS * light, 0.0
-        place, aim = box_array.empty(), Box(vec3(-1.0), vec3(1.0), 0.0)
+        source = sources[light]
+        at = RECORDS * light
+        cone = 0.0
+        place = box_array.empty()
+        aim = Box(vec3(-1.0), vec3(1.0), 0.0)
         if signed(source[0]) >= 0:
             place, aim = _triangle(assets, source, lights, at)
         else:

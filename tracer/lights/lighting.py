@@ -26,7 +26,7 @@ from tracer.shading.materials import Materials
 
 NO_SUN, DIRECTIONAL_SUN, SKY_SUN = range(3)
 ONLY_SKY, SURFACES = 1, 2
-DIRECTIONALS = 2
+DIRECTIONALS = 2  # the record of `summary` at which they begin
 
 _LEAST_FADE = 1e-3  # between a spot's cosines, as KHR_lights_punctual says
 
@@ -57,34 +57,39 @@ class Lighting:
         self._summary = device.array(ti.math.uvec4, DIRECTIONALS + 2 * len(carriers))
         self._placements: NDArray[np.float64] | None = None
         self._glowing: set[Material] | None = None
-        self.sky, self._sun_apart, self._scale = Sky(None), False, math.nan
+        self.sky = Sky(None)
+        self._sun_apart = False
+        self._scale = math.nan
         self._forget_openings()
         self.update(pose, scene.environment, 1.0, moved=True, edited=True)
 
     def bundle(self, general: bool) -> Lights:
         """A `general` one asks for kernels that can handle any lights."""
-        placed = self._emitters
-        arrays = (
-            self._summary,
-            placed.records,
-            placed.places,
-            placed.tree.nodes,
-            self.sky.words,
-            self.openings,
+        return Lights(
+            summary=self._summary,
+            emitters=self._emitters.records,
+            places=self._emitters.places,
+            tree=self._emitters.tree.nodes,
+            sky=self.sky.words,
+            openings=self.openings,
+            placed=general or self._emitters.count > 0,
+            patterned=general or self._patterned,
+            has_sky=general or self.sky.environment is not None,
         )
-        features = placed.count, self._patterned, self.sky.environment
-        return Lights(*arrays, *(general or bool(has) for has in features))
 
     @property
     def can_be_hit(self) -> int:
         """What light a ray may find by itself: 0, ONLY_SKY or SURFACES."""
-        return SURFACES if self._emitters.triangles else ONLY_SKY * bool(self.sky.environment)
+        if self._emitters.triangles:
+            return SURFACES
+        return ONLY_SKY if self.sky.environment else 0
 
     def update(
         self, pose: Pose, environment: Environment | None, scale: float, moved: bool, edited: bool
     ) -> bool:
         """Tells whether any light changed. `moved` is of geometry, `edited` of lights and materials."""
-        posed, self._placements = pose.world_from_node is not self._placements, pose.world_from_node
+        posed = pose.world_from_node is not self._placements
+        self._placements = pose.world_from_node
         before = self._records.copy() if posed or edited else self._records
         reshaped = edited and self._take_edits()
         if posed:
@@ -117,11 +122,13 @@ class Lighting:
         glowing = {material for material in self._materials.materials if any(material.emission)}
         self._patterned = any(m.emission_texture or m.alpha_mode != "opaque" for m in glowing)
         if self._glowing is None or not glowing <= self._glowing:
-            self._glowing, reshaped = glowing | (self._glowing or set()), True
+            self._glowing = glowing | (self._glowing or set())
+            reshaped = True
         return bool(reshaped)
 
     def _update_sky(self, environment: Environment | None) -> bool:
-        old, sun_apart = self.sky.environment, not self._directional.any()
+        old = self.sky.environment
+        sun_apart = not self._directional.any()
         keeps_openings = sun_apart == self._sun_apart
         if environment is old and keeps_openings:
             return False
@@ -129,7 +136,8 @@ class Lighting:
             self.sky.adjust(environment)
             keeps_openings &= environment.rotation == old.rotation
         else:
-            self.sky, keeps_openings = Sky(environment), False
+            self.sky = Sky(environment)
+            keeps_openings = False
         if not keeps_openings:
             self._sun_apart = sun_apart
             self._forget_openings()
@@ -148,15 +156,13 @@ class Lighting:
         distant = distant[np.argsort(-distant[:, 1, :3].sum(axis=1), kind="stable")]
         powers = self.sky.powers * (self.sky.environment.strength if self.sky.environment else 0)
         sun = DIRECTIONAL_SUN if len(distant) else SKY_SUN if powers[SUN] else NO_SUN
-        kinds = (
-            np.array(
-                [self._emitters.count, powers[: SUN if sun == SKY_SUN else None].sum(), len(distant) > 1]
-            )
-            > 0
-        )
+        rest_of_sky = powers[:SUN] if sun == SKY_SUN else powers
+        kinds = np.array([self._emitters.count > 0, rest_of_sky.sum() > 0, len(distant) > 1])
         header = np.zeros((DIRECTIONALS, 4), np.float32)
-        header[0, :3], header[1, 0] = kinds / max(kinds.sum(), 1), self._scale
-        header.view(np.int32)[[0, 1], [3, 1]] = sun, len(distant)
+        header[0, :3] = kinds / max(kinds.sum(), 1)
+        header[1, 0] = self._scale
+        header.view(np.int32)[0, 3] = sun
+        header.view(np.int32)[1, 1] = len(distant)
         return np.concatenate([header, distant.reshape(-1, 4)])
 
 
@@ -171,5 +177,6 @@ def _describe(light: Light, records: NDArray[np.float32]) -> None:
         scale = 1 / max(math.cos(light.inner_angle) - math.cos(light.outer_angle), _LEAST_FADE)
         offset = -math.cos(light.outer_angle) * scale
     records.view(np.int32)[0, 3] = emitters.LAMP
-    records[1, 3], records[2, :2] = 1 / light.range, (scale, offset)
+    records[1, 3] = 1 / light.range
+    records[2, :2] = scale, offset
     records[3, :3] = np.multiply(light.color, light.intensity)

@@ -22,7 +22,7 @@ from denoise.compiler import DeviceArray, Static, func, inline, ti
 from denoise.packing import as_float, vec3
 from scenes.environment import directions
 from tracer.lights.sky import BINS, COLUMNS, ROWS, SUN, Sky
-from tracer.vectors import TINY, signed
+from tracer.vectors import TINY, along, signed
 
 FACINGS = 6
 HEADER = 8
@@ -46,7 +46,8 @@ def table(weights: NDArray[Any], grid: NDArray[np.float32] | None = None, rows: 
     """`grid` is the corner, cells per metre and cell counts; `rows` has each cell and facing's row."""
     header = np.zeros(HEADER, np.int32)
     if grid is not None:
-        header[:_CELLS], header[_CELLS:_ROWS] = grid[:_CELLS].view(np.int32), grid[_CELLS:]
+        header[:_CELLS] = grid[:_CELLS].view(np.int32)
+        header[_CELLS:_ROWS] = grid[_CELLS:]
     header[_ROWS] = HEADER + len(rows)
     chances = np.zeros((len(weights), ROW), np.float32)
     running = np.cumsum(weights, axis=1)
@@ -59,8 +60,8 @@ def facing_of(normal: vec3) -> ti.i32:
     """FACINGS for a zero normal, which stands for light from both sides."""
     x, y, z = abs(normal)
     axis = ti.select((x >= y) & (x >= z), 0, ti.select(y >= z, 1, 2))
-    along = ti.select(axis == 0, normal[0], ti.select(axis == 1, normal[1], normal[2]))
-    return ti.select(along == 0.0, FACINGS, 2 * axis + ti.select(along < 0.0, 1, 0))
+    component = along(normal, axis)
+    return ti.select(component == 0.0, FACINGS, 2 * axis + ti.select(component < 0.0, 1, 0))
 
 
 @func
@@ -68,11 +69,11 @@ def cell_of(openings: Static, position: vec3, normal: vec3) -> ti.i32:
     """The number of a point's cell and facing, or -1."""
     corner = vec3([as_float(openings[_CORNER + k]) for k in ti.static(range(3))])
     counts = ti.Vector([signed(openings[_CELLS + k]) for k in ti.static(range(3))])
+    in_cells = (position - corner) * as_float(openings[_SCALE])
     # Whole numbers are compared, since fast math may round the same product in two ways.
-    place = ti.cast(
-        ti.floor(ti.min(ti.max((position - corner) * as_float(openings[_SCALE]), -1.0), 1e6)), ti.i32
-    )
-    facing, cell = facing_of(normal), -1
+    place = ti.cast(ti.floor(ti.min(ti.max(in_cells, -1.0), 1e6)), ti.i32)
+    facing = facing_of(normal)
+    cell = -1
     if (place.min() >= 0) & ((place - counts).max() < 0) & (facing < FACINGS):
         cell = ((place[2] * counts[1] + place[1]) * counts[0] + place[0]) * FACINGS + facing
     return cell
@@ -80,7 +81,8 @@ def cell_of(openings: Static, position: vec3, normal: vec3) -> ti.i32:
 
 @func
 def row_at(openings: Static, position: vec3, normal: vec3) -> ti.i32:
-    cell, row = cell_of(openings, position, normal), 0
+    cell = cell_of(openings, position, normal)
+    row = 0
     if cell >= 0:
         row = signed(openings[HEADER + cell])
     return signed(openings[_ROWS]) + ROW * ti.select(row, row, facing_of(normal))

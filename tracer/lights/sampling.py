@@ -30,7 +30,9 @@ def sample(
     lights: Lights, assets: Assets, position: vec3, normal: vec3, sun: ti.i32, random: vec3
 ) -> LightSample:
     """Of the sun, or of any other light. `normal` is zero for a surface that takes light from both sides."""
-    result, kinds, choice = LightSample(vec3(0.0), FAR, vec3(0.0), 0.0), lights.summary[0], random[2]
+    result = LightSample(vec3(0.0), FAR, vec3(0.0), 0.0)
+    kinds = lights.summary[0]
+    choice = random[2]
     of_tree, of_sky, of_distant = xyz(kinds)
     directional, chosen, chance = -1, -1, 1.0
     if sun:
@@ -47,7 +49,8 @@ def sample(
         chance = of_sky * openings.chance_of(lights.openings, row, chosen)
     elif of_distant > 0.0:
         others = signed(lights.summary[1][1]) - 1
-        directional, chance = 1 + ti.min(ti.i32(random[0] * others), others - 1), of_distant / others
+        directional = 1 + ti.min(ti.i32(random[0] * others), others - 1)
+        chance = of_distant / others
     if directional >= 0:
         result.direction = xyz(lights.summary[DIRECTIONALS + 2 * directional])
         result.light = xyz(lights.summary[DIRECTIONALS + 2 * directional + 1]) * (scale_of(lights) / chance)
@@ -62,19 +65,20 @@ def _sample_emitter(
     lights: Lights, assets: Assets, place: ti.i32, chance: ti.f32, position: vec3, random: vec2
 ) -> LightSample:
     at = emitters.RECORDS * place
-    start, first, second, power = (
-        lights.emitters[at],
-        lights.emitters[at + 1],
-        lights.emitters[at + 2],
-        lights.emitters[at + 3],
-    )
-    offset, light, density = xyz(start) - position, xyz(power), 0.0
+    start = lights.emitters[at]
+    first = lights.emitters[at + 1]
+    second = lights.emitters[at + 2]
+    power = lights.emitters[at + 3]
+    offset = xyz(start) - position
+    light = xyz(power)
+    density = 0.0
     # Heitz 2019: a map from the square to the triangle that keeps strata compact.
     weights = random - 0.5 * ti.min(random[0], random[1])
     if start[3] == emitters.TRIANGLE:
         offset += xyz(first) * weights[0] + xyz(second) * weights[1]
     squared = ti.max(dot(offset, offset), TINY)
-    direction, distance = offset * ti.rsqrt(squared), root(squared)
+    direction = offset * ti.rsqrt(squared)
+    distance = root(squared)
     if start[3] == emitters.TRIANGLE:
         spanned = cross(xyz(first), xyz(second))
         projected = -0.5 * dot(spanned, direction)
@@ -105,15 +109,16 @@ def emitter_density(lights: Lights, hit: Static, patch: Static, position: vec3, 
     offset = patch.position - position
     squared = dot(offset, offset)
     projected = abs(dot(patch.front, offset)) * patch.area
-    return ti.min(
-        as_float(lights.summary[0][0]) * chance * squared * root(squared) / ti.max(projected, TINY), FAR
-    )
+    of_tree = as_float(lights.summary[0][0])
+    return ti.min(of_tree * chance * squared * root(squared) / ti.max(projected, TINY), FAR)
 
 
 @func
 def sky_light(lights: Lights, direction: vec3, density: ti.f32, position: vec3, normal: vec3) -> vec3:
     """What a ray brings back from the environment, weighted against `sample` if `density` is not 0."""
-    place, radiance, weight = sky.place_of(lights.sky, direction), vec3(0.0), 1.0
+    place = sky.place_of(lights.sky, direction)
+    radiance = vec3(0.0)
+    weight = 1.0
     if density > 0.0:
         chosen, radiance, rival = sky.found(lights.sky, place, direction)
         if (chosen != sky.SUN) | (lights.summary[0][3] != SKY_SUN):

@@ -49,9 +49,8 @@ class Sky:
         width = int(np.clip(2 ** math.floor(math.log2(image.shape[1])), _NARROWEST, _WIDEST))
         lighting = _resampled(_resampled(image, 0, width // 2), 1, width)
         brightness = lighting.mean(axis=2, dtype=np.float64)
-        areas = (
-            np.sin((np.arange(width // 2)[:, None] + 0.5) * (2 * np.pi / width)) * (2 * np.pi / width) ** 2
-        )
+        texel_angle = 2 * np.pi / width
+        areas = np.sin((np.arange(width // 2)[:, None] + 0.5) * texel_angle) * texel_angle**2
         row, column = np.indices(brightness.shape, np.int32)
         bins: NDArray[Any] = row * ROWS // (width // 2) * COLUMNS + column * COLUMNS // width
         bins[_sun(brightness, areas)] = SUN
@@ -74,22 +73,21 @@ class Sky:
     def adjust(self, environment: Environment) -> None:
         """Takes the strength and rotation of an environment with the same radiance."""
         self.environment = environment
-        device.write(
-            self.words,
-            _STRENGTH,
-            np.array([environment.strength, environment.rotation / 360 % 1], np.float32),
-        )
+        turn = environment.rotation / 360 % 1
+        device.write(self.words, _STRENGTH, np.array([environment.strength, turn], np.float32))
 
 
 def _resampled(image: NDArray[Any], axis: int, size: int) -> NDArray[np.float32]:
     """Averages texels when shrinking, and interpolates between them when growing."""
-    lines, count = np.moveaxis(image, axis, 0), image.shape[axis]
+    lines = np.moveaxis(image, axis, 0)
+    count = image.shape[axis]
     if count < size:  # to a whole multiple, which keeps the sum
         finer = -(-size // count)
         position = (np.arange(finer * count) + 0.5) / finer - 0.5
         below = np.floor(position).astype(int)
         first, second = (lines.take(below + k, axis=0, mode="wrap" if axis else "clip") for k in (0, 1))
-        lines, count = first + (second - first) * (position - below)[:, None, None], finer * count
+        lines = first + (second - first) * (position - below)[:, None, None]
+        count *= finer
     if count > size:  # a texel on an edge is shared by area
         edges, parts = np.divmod(np.arange(size + 1) * count, size)
         before = lines.take(edges, axis=0, mode="clip") * (parts / size)[:, None, None]
@@ -116,7 +114,8 @@ def _tables(bins: NDArray[Any], shares: NDArray[Any], entries: int) -> tuple[NDA
         if len(texels):
             running = np.cumsum(shares[texels] + TINY)
             repeats = 1 + np.diff(np.rint(running / running[-1] * (entries - len(texels))), prepend=0)
-            tables[number], counts[texels] = np.repeat(texels, repeats.astype(int)), repeats
+            tables[number] = np.repeat(texels, repeats.astype(int))
+            counts[texels] = repeats
     return tables.ravel(), counts / entries
 
 
@@ -126,9 +125,8 @@ def _pack(
 ) -> None:
     for texel in range(count):
         at = address + stride * texel
-        sky[at], sky[at + 1] = pack_color(
-            vec3(colors[3 * texel], colors[3 * texel + 1], colors[3 * texel + 2])
-        )
+        color = vec3(colors[3 * texel], colors[3 * texel + 1], colors[3 * texel + 2])
+        sky[at], sky[at + 1] = pack_color(color)
         if stride == 3:
             sky[at + 2] = as_word(chances[texel])
 
@@ -155,7 +153,8 @@ def place_of(sky: Static, direction: vec3) -> vec2:
 @func
 def _lighting(sky: Static, texel: ti.i32, direction: vec3) -> tuple[vec3, ti.f32]:
     """A texel's radiance, and its signed density per steradian within its bin."""
-    at, width = signed(sky[_TEXELS]) + 3 * texel, ti.f32(sky[_WIDTH])
+    at = signed(sky[_TEXELS]) + 3 * texel
+    width = ti.f32(sky[_WIDTH])
     sine = ti.max(root(direction[0] * direction[0] + direction[2] * direction[2]), 1e-6)
     density = as_float(sky[at + 2]) * width * width / (4.0 * math.pi**2 * sine)
     return unpack_color(sky[at], sky[at + 1]) * as_float(sky[_STRENGTH]), density
@@ -168,10 +167,9 @@ def sample(sky: Static, chosen: ti.i32, random: vec2) -> tuple[vec3, vec3, ti.f3
     entry = ti.min(ti.i32(random[0] * entries), entries - 1)
     texel = signed(sky[_TABLES + chosen * entries + entry])
     column = texel & (width - 1)
-    place = (
-        vec2(column + random[0] * entries - entry, 2.0 * (ti.f32(texel - column) / width + random[1])) / width
-    )
-    direction = direction_at(sky, place)
+    across = column + random[0] * entries - entry  # what is left of the number that chose the entry
+    down = ti.f32(texel - column) / width + random[1]
+    direction = direction_at(sky, vec2(across, 2.0 * down) / width)
     radiance, density = _lighting(sky, texel, direction)
     return direction, radiance, abs(density)
 
@@ -181,9 +179,8 @@ def found(sky: Static, place: vec2, direction: vec3) -> tuple[ti.i32, vec3, ti.f
     """The bin, radiance and density with which `sample` gives a direction."""
     width = signed(sky[_WIDTH])
     cell = ti.min(place, 1.0 - 2.0**-20)
-    radiance, density = _lighting(
-        sky, ti.i32(cell[1] * (width >> 1)) * width + ti.i32(cell[0] * width), direction
-    )
+    texel = ti.i32(cell[1] * (width >> 1)) * width + ti.i32(cell[0] * width)
+    radiance, density = _lighting(sky, texel, direction)
     tile = ti.i32(cell[1] * ROWS) * COLUMNS + ti.i32(cell[0] * COLUMNS)
     return ti.select(density < 0.0, SUN, tile), radiance, abs(density)
 
@@ -193,7 +190,8 @@ def seen(sky: Static, place: vec2) -> vec3:
     """The image itself, interpolated, for rays that show it sharply."""
     width, height = signed(sky[_IMAGE_WIDTH]), signed(sky[_IMAGE_HEIGHT])
     position = place * vec2(width, height) + 0.5
-    corner, result = ti.cast(position, ti.i32), vec3(0.0)
+    corner = ti.cast(position, ti.i32)
+    result = vec3(0.0)
     for tap in range(4):
         x, y = corner[0] - (tap & 1), corner[1] - (tap >> 1)
         weights = 1.0 - abs(position - 1.0 - vec2(x, y))

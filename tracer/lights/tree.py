@@ -44,11 +44,13 @@ class LightTree:
 @kernel
 def _fit(table: Records, count: ti.i32, boxes: Records, lights: ti.i32, nodes: Records) -> None:
     for child in range(count):
-        entry, aim = table[child], uvec4(0)
+        entry = table[child]
+        aim = uvec4(0)
         for kind in range(BOXES):
             first, end = signed(entry[0]) + kind * lights, signed(entry[1]) + kind * lights
             box = box_array.union(boxes, BOXES * lights, first, end)
-            center, half = 0.5 * (box.low + box.high), ti.max(0.5 * (box.high - box.low), 0.0)
+            center = 0.5 * (box.low + box.high)
+            half = ti.max(0.5 * (box.high - box.low), 0.0)
             if kind == 0:
                 nodes[_CHILD * child] = record_of(center, as_word(box.weight))
                 nodes[_CHILD * child + 1] = record_of(half, entry[2])
@@ -63,7 +65,8 @@ def _fit(table: Records, count: ti.i32, boxes: Records, lights: ti.i32, nodes: R
 @func
 def _importance(middle: uvec4, extent: uvec4, aim: uvec4, position: vec3, normal: vec3) -> ti.f32:
     """Intensity over distance squared, times bounds on the cosines at both ends. 0 only if no light comes."""
-    offset, half = xyz(middle) - position, xyz(extent)
+    offset = xyz(middle) - position
+    half = xyz(extent)
     nearness = ti.rsqrt(ti.max(dot(offset, offset), dot(half, half), 1e-20))
     receiving = saturate((dot(normal, offset) + dot(abs(normal), half)) * nearness)
     emitting = dot(abs(xyz(aim)), half) - dot(xyz(aim), offset) + dot(xyz(aim << 16), abs(offset) + half)
@@ -92,5 +95,6 @@ def descend(
         )
         share = ti.select(goes_left, first, second) * scale
         random = ti.min((random - ti.select(goes_left, 0.0, first * scale)) / ti.max(share, TINY), BELOW_ONE)
-        link, chance = signed(ti.select(goes_left, left[3], right[3])), chance * share
+        link = signed(ti.select(goes_left, left[3], right[3]))
+        chance *= share
     return ~link, chance

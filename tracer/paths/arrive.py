@@ -1,7 +1,7 @@
 """What a traced ray has found: light, and a surface."""
 
 from denoise.compiler import Static, func, ti
-from denoise.packing import unpack_direction, vec3, xyz
+from denoise.packing import vec3, xyz
 from tracer.geometry import records
 from tracer.lights import sampling, sky
 from tracer.lights.lighting import Lights
@@ -25,14 +25,17 @@ def arrive(
     path: Static,
 ) -> tuple[vec3, Surface]:
     """The light that `path` gets, and the surface, which is of no kind after a miss."""
-    light, surface, fresh = vec3(0.0), Surface(), path.flags & state.RESUMED == 0
+    light = vec3(0.0)
+    surface = Surface()
+    fresh = path.flags & state.RESUMED == 0
     if hit.triangle < 0:
         if ti.static(lights.has_sky) and sky.exists(lights.sky) & fresh:
             position, normal = _last_vertex(paths, place.at, path)
             light = sampling.sky_light(lights, direction, path.density, position, normal)
     else:
         triangle = assets.triangles[hit.triangle]
-        patch, seen = patch_at(assets, triangle, hit), path.flags & (state.GUIDING | state.RESUMED) != 0
+        patch = patch_at(assets, triangle, hit)
+        seen = path.flags & (state.GUIDING | state.RESUMED) != 0
         cosine = -dot(direction, patch.front)
         path.cone[0] += ti.select(fresh, path.cone[1] * hit.distance, 0.0)
         share = path.cone[0] * path.cone[0] / ti.max(2.0 * patch.area * abs(cosine), TINY)
@@ -46,7 +49,7 @@ def arrive(
         if ti.static(plan.layered) and fresh:
             path.medium = ti.select(solid & (cosine < 0.0), materials.medium_of(triangle), path.medium)
             path.throughput *= materials.transmittance(assets, path.medium, hit.distance)
-        shines = (cosine > 0.0) | (triangle[3] >> records.TRAITS_SHIFT & records.SINGLE_SIDED == 0)
+        shines = (cosine > 0.0) | (records.traits_of(triangle) & records.SINGLE_SIDED == 0)
         if (largest(look.emission) > 0.0) & shines & fresh & (path.flags & state.AGAIN == 0):
             light = look.emission * (look.coverage * sampling.scale_of(lights))
             if ti.static(lights.placed) and path.density > 0.0:
@@ -60,7 +63,10 @@ def arrive(
 
 
 def _slots(plan: Plan) -> int:
-    return materials.EVERY_SLOT * bool(plan.textured) & ~(materials.LAYER_SLOTS * (not plan.layered))
+    """The textures that shading may have to read."""
+    if not plan.textured:
+        return 0
+    return materials.EVERY_SLOT if plan.layered else materials.EVERY_SLOT & ~materials.LAYER_SLOTS
 
 
 @func
@@ -69,5 +75,6 @@ def _last_vertex(paths: Static, at: ti.i32, path: Static) -> tuple[vec3, vec3]:
     position, normal = vec3(0.0), vec3(0.0)
     if path.density > 0.0:
         record = paths[at + state.VERTEX]
-        position, normal = xyz(record), unpack_direction(record[3]) * ti.select(record[3], 1.0, 0.0)
+        position = xyz(record)
+        normal = state.unpack_facing(record[3])
     return position, normal

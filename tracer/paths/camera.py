@@ -1,7 +1,4 @@
-"""Which pixel each slot of a wave stands for, its camera ray, and where a point lands on the screen.
-
-Slots come in tiles of 8×8 pixels, so a warp's rays start close together. At half a sample a pixel, a
-tile's first 32 slots are one colour of the checkerboard, so whole warps rest.
+"""A pixel's camera ray, and where a point lands on the screen.
 
 `views` holds this frame's view, the previous one, and three rows of previous_camera_from_camera. A view is
 
@@ -22,7 +19,6 @@ from denoise.packing import as_float, as_word, uvec4, vec2, vec3
 from tracer.geometry.records import rows
 from tracer.vectors import dot, root
 
-TILE = 64
 NOW, BEFORE, BEFORE_FROM_NOW, RECORDS = 0, 5, 10, 13
 MOST_LAYERS = 256
 
@@ -30,22 +26,14 @@ _Values: Any = ti.types.vector(4 * RECORDS, ti.f32)
 _OFF_SCREEN = 1e5  # pixels of motion for a point behind the previous camera
 
 
-def slots_of(size: tuple[int, int]) -> int:
-    return TILE * -(-size[0] // 8) * -(-size[1] // 8)
-
-
 def set_views(views: DeviceArray, frame: Frame, previous_jitter: tuple[float, float], near: float) -> None:
     assert frame.view and frame.previous_view
     values: list[float] = []
     for view, jitter in ((frame.view, frame.jitter), (frame.previous_view, previous_jitter)):
-        values += [
-            *view.world_from_camera[:3].ravel().tolist(),
-            *view.intrinsics,
-            *jitter,
-            near,
-            view.orthographic,
-        ]
-    now, before, change = frame.view.world_from_camera, frame.previous_view.world_from_camera, np.eye(3, 4)
+        values += view.world_from_camera[:3].ravel().tolist()
+        values += [*view.intrinsics, *jitter, near, view.orthographic]
+    now, before = frame.view.world_from_camera, frame.previous_view.world_from_camera
+    change = np.eye(3, 4)
     if not np.array_equal(now, before):  # in double precision, so that motion stays exact far from the origin
         change = before[:3, :3].T @ np.column_stack([now[:3, :3], now[:3, 3] - before[:3, 3]])
     _set_records(values + change.ravel().tolist(), views)
@@ -67,22 +55,6 @@ def _set_records(values: _Values, views: Records) -> None:
     """As arguments, since copying an array would wait for the device on some back ends."""
     for k in ti.static(range(RECORDS)):
         views[k] = uvec4([as_word(values[4 * k + c]) for c in ti.static(range(4))])
-
-
-@func
-def pixel_of(slot: ti.i32, width: ti.i32, checkered: ti.i32) -> tuple[ti.i32, ti.i32]:
-    """Column and row, for a slot counted from the first wave. They can lie beyond the image."""
-    across = ti.u32((width + 7) >> 3)
-    down = ti.u32(slot >> 6) // across
-    y = ti.select(checkered, slot >> 2, slot >> 3) & 7
-    x = ti.select(checkered, (slot & 3) << 1 | (y ^ slot >> 5) & 1, slot & 7)
-    return ti.i32(ti.u32(slot >> 6) - down * across) << 3 | x, ti.i32(down) << 3 | y
-
-
-@inline
-def in_rows(number: ti.i32, checkered: ti.i32) -> ti.i32:
-    """The slot of a tile's pixels when they are counted row by row, which is how memory holds them."""
-    return ti.select(checkered, number & -TILE | ((number ^ number >> 3) & 1) << 5 | number >> 1 & 31, number)
 
 
 @inline
@@ -137,6 +109,5 @@ def motion_of(views: Static, point: vec3, finite: ti.i32, displacement: vec3) ->
     motion = _projected(views, BEFORE, before) - _projected(views, NOW, point)
     if (before[2] >= 0.0) & (not is_orthographic(views, BEFORE)):
         motion = vec2(_OFF_SCREEN)
-    return ti.min(ti.max(motion, -_OFF_SCREEN), _OFF_SCREEN), ti.max(-before[2], 0.0) * ti.select(
-        finite, 1.0, 0.0
-    )
+    motion = ti.min(ti.max(motion, -_OFF_SCREEN), _OFF_SCREEN)
+    return motion, ti.max(-before[2], 0.0) * ti.select(finite, 1.0, 0.0)

@@ -69,10 +69,12 @@ def begin(position: vec3, moved: vec3, distance: ti.f32) -> Unfolding:
 @func
 def extend(way: Static, position: vec3, moved: vec3, distance: ti.f32) -> None:
     """Goes on to the next surface. A curved mirror shows it nearer, and moving less."""
-    nearer, step = 1.0 / (1.0 + 2.0 * way.curvature * distance), position - way.position
+    nearer = 1.0 / (1.0 + 2.0 * way.curvature * distance)
+    step = position - way.position
     change = _turned(way.previous_turn, step + (moved - way.moved)) - _turned(way.turn, step)
     way.displacement += change * (way.sign * nearer)
-    way.position, way.moved, way.length = position, moved, way.length + distance * nearer
+    way.position, way.moved = position, moved
+    way.length += distance * nearer
 
 
 @func
@@ -108,11 +110,13 @@ def store(chains: Static, at: ti.i32, way: Static) -> None:
 @func
 def offer_side(chains: Static, at: ti.i32, path: Static, side: Static, random: ti.f32) -> None:
     """Keeps one of the branches offered, each with a chance in proportion to its weight."""
-    kept, importance = uvec4(0), mean(side.weight)
+    kept = uvec4(0)
+    importance = mean(side.weight)
     if importance > 0.0:
         if path.flags & state.HAS_SIDE:
             kept = chains[at + _WEIGHT]
-        color, total = xyz(kept), as_float(kept[3]) + importance
+        color = xyz(kept)
+        total = as_float(kept[3]) + importance
         if random * total <= importance:
             color = side.weight / importance
             chains[at + _START] = record_of(side.origin, ti.u32(side.flags | side.medium << 8))

@@ -18,7 +18,7 @@ from denoise.image import Pixels
 from denoise.metrics import LUMINANCE
 from denoise.packing import as_float, as_word, uvec4, vec2, vec3, vec4
 from tracer.geometry.motion import movement_at
-from tracer.paths import camera, state
+from tracer.paths import camera, state, tiles
 from tracer.paths import wave as lists
 from tracer.paths.launch import begin, chosen_pixel, stratum_of
 from tracer.paths.plan import Exposure, Plan
@@ -38,7 +38,8 @@ class Replays:
     """Keeps the memory of an image's strata from frame to frame."""
 
     def __init__(self, size: tuple[int, int]) -> None:
-        self._strata, nothing = strata(size), device.array(uvec4, 1)
+        self._strata = strata(size)
+        nothing = device.array(uvec4, 1)
         self._unused = self._memory = Memory(nothing, nothing, device.array(vec4, (1, 1)))
         self._exposure: Exposure | None = None
         self._generation = object()
@@ -54,24 +55,24 @@ class Replays:
         kept, old, samples = self._memory
         if not self.slots:
             kept, old = (device.array(uvec4, 2 * self._strata[0] * self._strata[1]) for _ in range(2))
-            self.slots = camera.slots_of(self._strata[::-1])
+            self.slots = tiles.slots_of(self._strata[::-1])
         continues = frame.gradient_samples is samples and not frame.cut
-        before, renumbered = self._exposure, generation is not self._generation
-        self._memory, self._exposure, self._generation = (
-            Memory(old, kept, frame.gradient_samples),
-            exposure,
-            generation,
-        )
+        before = self._exposure
+        renumbered = generation is not self._generation
+        self._memory = Memory(old, kept, frame.gradient_samples)
+        self._exposure = exposure
+        self._generation = generation
         if frame.scene_changed and not continues:
             frame.gradient_samples.fill(0)
-        return self._memory, before if frame.scene_changed and continues else None, renumbered
+        replayed = before if frame.scene_changed and continues else None
+        return self._memory, replayed, renumbered
 
 
 @func
 def _stratum_of_slot(plan: Plan, slot: ti.i32) -> tuple[ti.i32, ti.i32, ti.i32]:
     """Its column, its row, and its memory's address or -1 beyond the image."""
     columns = stratum_of(plan.width - 1) + 1
-    column, row = camera.pixel_of(slot - plan.pixel_slots, columns, False)
+    column, row = tiles.pixel_of(slot - plan.pixel_slots, columns, False)
     inside = (column < columns) & (row <= stratum_of(plan.height - 1))
     return column, row, ti.select(inside, 2 * (row * columns + column), -1)
 
@@ -100,23 +101,13 @@ def replay(plan: Plan, before: Exposure, assets: Assets, follows: ti.i32, old: R
                             origin -= moved - direction * dot(moved, direction)
                         else:
                             direction = unit(target - origin)
-            begin(
-                wave,
-                before,
-                0,
-                slot,
-                x,
-                y,
-                origin,
-                direction,
-                cone,
-                state.REPLAY | ti.select(traced, 0, state.RESTS),
-            )
+            flags = state.REPLAY | ti.select(traced, 0, state.RESTS)
+            begin(wave, before, 0, slot, x, y, origin, direction, cone, flags)
 
 
 @func
 def remember_hit(plan: Plan, kept: Static, slot: ti.i32, record: uvec4) -> None:
-    x, y = camera.pixel_of(slot, plan.width, plan.checkered)
+    x, y = tiles.pixel_of(slot, plan.width, plan.checkered)
     kept[_address(plan, x, y)] = record
 
 
@@ -131,7 +122,7 @@ def settle(plan: Plan, memory: Memory, slot: ti.i32, flags: ti.i32, diffuse: vec
     """Remembers the light of a chosen path, or sets that of a replay beside what was remembered."""
     light = _luminances(diffuse, specular)
     if flags & state.CHOSEN:
-        x, y = camera.pixel_of(slot, plan.width, plan.checkered)
+        x, y = tiles.pixel_of(slot, plan.width, plan.checkered)
         memory.kept[_address(plan, x, y) + 1] = uvec4(as_word(light[0]), as_word(light[1]), 0, 0)
     else:
         column, row, at = _stratum_of_slot(plan, slot)

@@ -3,9 +3,8 @@
 from denoise import channels
 from denoise.compiler import Static, Struct, func, ti
 from denoise.packing import as_word, pack_color, pack_direction, record_of, uvec4, vec3, xyz
-from tracer import sampler
 from tracer.geometry.motion import Movement, movement_at, object_of
-from tracer.paths import camera, chain, state
+from tracer.paths import camera, chain, draws, state, tiles
 from tracer.paths.plan import Plan
 from tracer.paths.wave import Wave
 from tracer.shading import bsdf
@@ -40,45 +39,43 @@ def guide(
     planes: Static,
 ) -> ti.i32:
     """Tells whether the way goes on. Each surface writes guides, so glass before the sky keeps its own."""
-    guides, link, goes_on = (
-        _Guides(identity=-1, roughness=surface.roughness),
-        chain.address_of(place.at),
-        0,
-    )
+    guides = _Guides(identity=-1, roughness=surface.roughness)
+    link = chain.address_of(place.at)
+    goes_on = 0
     if surface.kind != NOTHING:
-        movement, smooth = Movement(), surface.kind != ROUGH
+        movement = Movement()
+        smooth = surface.kind != ROUGH
         if plan.moves | smooth:
             movement = movement_at(assets, hit, smooth)
         way = chain.begin(surface.position, movement.displacement, hit.distance)
         if ti.static(plan.smooth) and place.stage:
             way = chain.load(wave.chains, link)
             chain.extend(way, surface.position, movement.displacement, hit.distance)
-        lobes, weight = bsdf.prepare(assets.energy, surface), path.throughput * surface.coverage
-        guides.identity, guides.distance, guides.displacement = (
-            object_of(assets, hit),
-            way.length,
-            way.displacement,
-        )
+        lobes = bsdf.prepare(assets.energy, surface)
+        weight = path.throughput * surface.coverage
+        guides.identity = object_of(assets, hit)
+        guides.distance = way.length
+        guides.displacement = way.displacement
         guides.normal = pack_direction(chain.unfolded(way, surface.normal))
         guides.albedo, guides.specular_albedo = lobes.albedo * weight, lobes.specular_albedo * weight
         if ti.static(plan.smooth):
             if place.stage < plan.links:
-                goes_on = _follow(plan, wave, place, surface, hit, movement, way, path)
+                goes_on = _follow(plan, wave, place, surface, movement, way, path)
             if (goes_on != 0) | (path.flags & state.HAS_SIDE != 0):
                 chain.store(wave.chains, link, way)
             path.flags &= ~state.SIDE_LEADS
             if path.flags & state.HAS_SIDE:
                 importance = chain.side_importance(wave.chains, link)
                 if (goes_on != 0) | (importance > mean(guides.specular_albedo)):
-                    guides.roughness, path.flags = 0.0, path.flags | state.SIDE_LEADS
+                    guides.roughness = 0.0
+                    path.flags |= state.SIDE_LEADS
                 guides.specular_albedo += importance
-    x, y = camera.pixel_of(wave.first + state.slot_of(place.at), plan.width, plan.checkered)
+    x, y = tiles.pixel_of(wave.first + state.slot_of(place.at), plan.width, plan.checkered)
     if (x < plan.width) & (y < plan.height):
         if place.stage:
             light += xyz(planes[channels.EMISSION, y, x])
-        planes[channels.EMISSION, y, x] = record_of(
-            light, ti.u32(ti.select(path.flags & state.RESTS, 0, plan.samples))
-        )
+        samples = ti.select(path.flags & state.RESTS, 0, plan.samples)
+        planes[channels.EMISSION, y, x] = record_of(light, ti.u32(samples))
         if (surface.kind != NOTHING) | (path.flags & state.HAS_SIDE == 0):
             _write(plan, guides, surface, x, y, place.stage == 0, planes)
     return goes_on
@@ -108,7 +105,6 @@ def _follow(
     wave: Wave,
     place: Static,
     surface: Static,
-    hit: Static,
     movement: Static,
     way: Static,
     path: Static,
@@ -117,17 +113,19 @@ def _follow(
 
     Tells whether there is a ray to trace.
     """
-    smooth, goes_on = surface.kind != ROUGH, False
+    smooth = surface.kind != ROUGH
+    goes_on = False
     if smooth | (surface.coverage < 1.0) | bsdf.is_sheer(surface, surface.solid):
-        branches, hole = bsdf.branches(surface), 1.0 - surface.coverage
+        branches = bsdf.branches(surface)
+        hole = 1.0 - surface.coverage
         through = (branches.transmit * surface.coverage + hole) * path.throughput
         off = ti.select(smooth, branches.reflect, vec3(1.0)) * surface.coverage * path.throughput
         mirrored = unit(reflected(surface.wo, surface.normal))
-        clearness = hole + surface.coverage * ti.select(
-            bsdf.is_sheer(surface, surface.solid), glass_share(surface), 0.0
-        )
+        sheer_share = ti.select(bsdf.is_sheer(surface, surface.solid), glass_share(surface), 0.0)
+        clearness = hole + surface.coverage * sheer_share
         passes = ti.select(smooth, mean(through) > mean(off), clearness > 0.5)
-        count, link = path.specular_bounces + 1, chain.address_of(place.at)
+        count = path.specular_bounces + 1
+        link = chain.address_of(place.at)
         side = chain.Side(departure(surface, branches.direction), branches.direction, through, 0, way.length)
         if passes & smooth:
             side = chain.Side(departure(surface, mirrored), mirrored, off, 0, way.length)
@@ -136,13 +134,7 @@ def _follow(
         elif not smooth:  # this is the guide surface, and scattering sees to its own transmission
             side.weight = path.throughput * hole
         side.medium = medium_towards(surface, side.direction, path.medium)
-        chain.offer_side(
-            wave.chains,
-            link,
-            path,
-            side,
-            sampler.uniform(path.key, path.index, plan.seed, _SIDE_DIMENSION + count),
-        )
+        chain.offer_side(wave.chains, link, path, side, draws.uniform(plan, path, _SIDE_DIMENSION + count))
         path.throughput = ti.select(passes, through, off)
         if passes | smooth:
             direction = ti.select(passes, branches.direction, mirrored)
@@ -151,7 +143,8 @@ def _follow(
                 chain.reflect(way, unit(surface.normal), unit(surface.normal + tilt))
             if (not passes) | (surface.solid != 0):
                 way.curvature += movement.curvature
-            path.specular_bounces, path.medium = count, medium_towards(surface, direction, path.medium)
+            path.specular_bounces = count
+            path.medium = medium_towards(surface, direction, path.medium)
             path.cone[1] += 2.0 * way.curvature * path.cone[0]
             options = ti.u32(ti.select(place.stage + 1 < plan.links, state.WHOLE, 0))
             state.store_ray(wave.paths, place.at, departure(surface, direction), direction, options)

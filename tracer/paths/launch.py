@@ -4,7 +4,7 @@ from denoise.channels import STRATUM
 from denoise.compiler import func, kernel, ti
 from denoise.packing import vec2, vec3
 from tracer import sampler
-from tracer.paths import camera, state
+from tracer.paths import camera, state, tiles
 from tracer.paths import wave as lists
 from tracer.paths.plan import EVERY_PIXEL, Exposure, Plan, stages_of
 from tracer.paths.wave import Wave
@@ -16,14 +16,15 @@ def launch(plan: Plan, exposure: Exposure, rows: ti.i32, remembers: ti.i32, wave
     for slot in range(lists.capacity_of(wave)):
         lists.restart(wave, stages_of(plan), lists.PATH_RAYS, slot)
         if (slot < wave.count) & (wave.first + slot < plan.pixel_slots):
-            x, y = camera.pixel_of(wave.first + slot, plan.width, plan.checkered)
+            x, y = tiles.pixel_of(wave.first + slot, plan.width, plan.checkered)
             traced = (exposure.color == EVERY_PIXEL) | (slot >> 5 & 1 == exposure.color)
             flags = ti.select(traced & (x < plan.width) & (y < plan.height), 0, state.RESTS)
             if remembers:
                 column, row = chosen_pixel(plan, exposure, stratum_of(x), stratum_of(y))
                 flags |= ti.select((column == x) & (row == y), state.CHOSEN, 0)
             layer = ti.i32(ti.u32(ti.min(y, plan.height - 1)) // ti.u32(rows))
-            y, shift = y - layer * rows, camera.layer_shift(plan.views, layer)
+            y -= layer * rows
+            shift = camera.layer_shift(plan.views, layer)
             origin, direction, cone = camera.camera_ray(plan.views, camera.NOW, x + shift[0], y + shift[1])
             begin(wave, exposure, layer, slot, x, y, origin, direction, cone, flags)
 
@@ -56,7 +57,8 @@ def begin(
     cone: vec2,
     flags: ti.i32,
 ) -> None:
-    at, key = state.address_of(slot), sampler.pixel_key(x, y, exposure.color != EVERY_PIXEL)
+    at = state.address_of(slot)
+    key = sampler.pixel_key(x, y, exposure.color != EVERY_PIXEL)
     options = exposure.options | ti.u32(ti.select(flags & state.RESTS, state.APART, 0))
     state.store_ray(wave.paths, at, origin, direction, options)
     path = state.Path(vec3(1.0), 0.0, key, layer, 0, 0, 0, flags | state.GUIDING, cone * exposure.footprint)

@@ -4,7 +4,7 @@ from denoise import channels
 from denoise.compiler import Static, Struct, func, kernel, ti
 from denoise.frame import Planes
 from denoise.packing import as_float, as_word, pack_color, unpack_color, uvec4, vec3, xyz
-from tracer.paths import camera, gradient, state
+from tracer.paths import gradient, state, tiles
 from tracer.paths import wave as lists
 from tracer.paths.plan import Plan, stages_of
 from tracer.paths.wave import Wave
@@ -23,17 +23,19 @@ class Signals(Struct):
 def resolve(plan: Plan, sample: ti.i32, wave: Wave, memory: gradient.Memory, planes: Planes) -> None:
     """The signals hold the mean of the samples so far. Makes the wave ready for the next sample, if any."""
     for number in range(lists.capacity_of(wave)):
-        slot = camera.in_rows(number, plan.checkered)
-        at, more = state.address_of(slot), sample + 1 < plan.samples
+        slot = tiles.in_rows(number, plan.checkered)
+        at = state.address_of(slot)
+        more = sample + 1 < plan.samples
         if slot < wave.count:
-            flags, signals = state.load_path(wave.paths, at).flags, Signals()
+            flags = state.load_path(wave.paths, at).flags
+            signals = Signals()
             if flags & state.RESTS == 0:
                 signals = _signals(wave.paths, at, flags)
             if (flags & (state.CHOSEN | state.REPLAY) != 0) & (sample == 0):
                 diffuse = signals.direct_diffuse + signals.indirect_diffuse
                 specular = signals.direct_specular + signals.indirect_specular
                 gradient.settle(plan, memory, wave.first + slot, flags, diffuse, specular)
-            x, y = camera.pixel_of(wave.first + slot, plan.width, plan.checkered)
+            x, y = tiles.pixel_of(wave.first + slot, plan.width, plan.checkered)
             if (x < plan.width) & (y < plan.height):
                 _add_sample(planes, x, y, signals, sample)
             if more:
@@ -47,7 +49,8 @@ def resolve(plan: Plan, sample: ti.i32, wave: Wave, memory: gradient.Memory, pla
 @func
 def _signals(paths: Static, at: ti.i32, flags: ti.i32) -> Signals:
     direct, indirect = paths[at + state.GATHERED], paths[at + state.INDIRECT]
-    share, later = state.unpack_share(direct[3]), xyz(indirect) + state.later_light(paths, at, flags)
+    share = state.unpack_share(direct[3])
+    later = xyz(indirect) + state.later_light(paths, at, flags)
     result = Signals(xyz(direct) * (1.0 - share), later * (1.0 - share), xyz(direct) * share, later * share)
     result.hit_distance = as_float(indirect[3])
     for which in range(2):
@@ -62,7 +65,8 @@ def _signals(paths: Static, at: ti.i32, flags: ti.i32) -> Signals:
 @func
 def _add_sample(planes: Static, x: ti.i32, y: ti.i32, signals: Static, sample: ti.i32) -> None:
     """The hit distance is that of the nearest of the samples."""
-    diffuse, specular, nearest = uvec4(0), uvec4(0), signals.hit_distance
+    diffuse, specular = uvec4(0), uvec4(0)
+    nearest = signals.hit_distance
     if sample:
         diffuse, specular = planes[channels.DIFFUSE, y, x], planes[channels.SPECULAR, y, x]
         known = as_float(planes[channels.MOTION, y, x][3])

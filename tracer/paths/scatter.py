@@ -1,11 +1,10 @@
 """Samples lights at a surface, and chooses where its path goes on."""
 
 from denoise.compiler import Static, Struct, func, ti
-from denoise.packing import as_word, pack_direction, record_of, unpack_direction, uvec4, vec3, vec4
-from tracer import sampler
+from denoise.packing import as_word, pack_direction, record_of, uvec4, vec3, vec4
 from tracer.lights import sampling
 from tracer.lights.lighting import ONLY_SKY, Lights
-from tracer.paths import chain, state
+from tracer.paths import chain, draws, state
 from tracer.paths import wave as lists
 from tracer.paths.plan import Plan, stages_of
 from tracer.paths.wave import Wave
@@ -14,8 +13,8 @@ from tracer.shading.materials import Assets
 from tracer.shading.surface import ROUGH, departure, medium_towards
 from tracer.vectors import BELOW_ONE, FAR, TINY, dot, largest, mean, reflected, root, saturate, unit
 
-_SUN, _LIGHT, _BOUNCE = range(3)
-_SCATTER, _REFLECT, _TRANSMIT, _SIDE, _STOP = range(5)
+_SUN, _LIGHT, _BOUNCE = range(3)  # the tasks at a rough surface, in order
+_SCATTER, _REFLECT, _TRANSMIT, _SIDE, _STOP = range(5)  # the ways for a path to go on
 
 # A reflection in glass shows lamps and sky directly, so it is brighter than its weight says.
 _SIDE_BOOST = 2.0
@@ -51,17 +50,23 @@ def scatter(
     path: Static,
     surface: Static,
 ) -> ti.i32:
-    """Updates `path`, and tells whether it has a ray to trace. `first` is at the guide surface."""
+    """Updates `path`, and tells whether it has a ray to trace. `first` is at the guide surface.
+
+    The way on is chosen first. A rough surface samples lights whichever it is, and the BSDF if it scatters.
+    """
     if not first:
         _collect_shadows(wave.paths, place.at, path)
     rough = (surface.kind == ROUGH) & (path.bounces < plan.bounces)
     rough &= path.bounces + path.specular_bounces + 1 < stages_of(plan)
-    lobes, dimension = bsdf.prepare(assets.energy, surface), 4 * (path.bounces + path.specular_bounces)
+    lobes = bsdf.prepare(assets.energy, surface)
+    dimension = draws.dimension_of(path)
     albedo = lobes.albedo + lobes.specular_albedo
     chances = _chances(plan, wave, place.at, path, surface, ti.select(rough, mean(albedo), 0.0))
-    bounce = sampler.triple(path.key, path.index, plan.seed, dimension + _BOUNCE, first)
-    choice, onward = _choose(chances, bounce), _Onward(share=state.ALL_SPECULAR)
-    arrived, last = path.flags, path.bounces + 1 == plan.bounces
+    bounce = draws.triple(plan, path, dimension + _BOUNCE, first)
+    choice = _choose(chances, bounce)
+    onward = _Onward(share=state.ALL_SPECULAR)
+    arrived = path.flags
+    last = path.bounces + 1 == plan.bounces
     path.flags &= state.LASTING_FLAGS
 
     survival = ti.select(last & (plan.can_be_hit == 0), 0.0, 1.0)
@@ -72,12 +77,13 @@ def scatter(
     task = ti.select(lights.summary[0][3], _SUN, _LIGHT)
     tasks = ti.select(rough, ti.select((choice == _SCATTER) & (survival > 0.0), _BOUNCE + 1, _BOUNCE), 0)
     while task < tasks:  # a loop, so that the BSDF is compiled once
-        light, glossy = sampling.LightSample(light=vec3(1.0)), 0
+        light = sampling.LightSample(light=vec3(1.0))
+        glossy = 0
         if task == _BOUNCE:
             light.direction, glossy = bsdf.sample(surface, lobes, bounce)
         else:
-            random = sampler.triple(path.key, path.index, plan.seed, dimension + task, first)
-            normal = unpack_direction(facing) * ti.select(facing, 1.0, 0.0)
+            random = draws.triple(plan, path, dimension + task, first)
+            normal = state.unpack_facing(facing)
             light = sampling.sample(lights, assets, surface.position, normal, task == _SUN, random)
             if ti.static(plan.layered) and light.distance < FAR:  # a ray that leaves the scene is not dimmed
                 medium = medium_towards(surface, light.direction, path.medium)
@@ -86,18 +92,20 @@ def scatter(
             scattering = bsdf.evaluate(assets.energy, surface, lobes, light.direction)
             total = scattering.diffuse + scattering.specular
             light.light *= total * path.throughput * abs(dot(light.direction, surface.normal))
-            share, chance = state.pack_share(scattering.specular, total), survival
+            share = state.pack_share(scattering.specular, total)
+            chance = survival
             if last & (plan.roulette != 0) & (plan.can_be_hit == ONLY_SKY):
                 chance *= ti.max(saturate(scattering.density / _SURE_DENSITY), _LAST_SURVIVAL)
             density = scattering.density * chances[_SCATTER] * chance
             if task == _BOUNCE:
-                if (density > TINY) & (sampler.uniform(path.key, path.index, plan.seed, dimension) < chance):
+                if (density > TINY) & (draws.uniform(plan, path, dimension) < chance):
                     onward = _Onward(vec3(0.0), light.direction, light.light / density, density, share)
                     measures = (glossy != 0) & (arrived & state.SIDE_LEADS == 0)
                     path.flags |= ti.select(first, state.DIRECT | ti.select(measures, state.MEASURES, 0), 0)
             elif largest(light.light) > 0.0:
                 light.light *= sampling.power_heuristic(light.density, density)
-                path.flags |= _send_shadow(wave, place, task + ti.select(first, 0, 2), surface, light, share)
+                which = task + ti.select(first, 0, 2)
+                path.flags |= _send_shadow(wave, place, which, surface, light, share)
         task += 1
 
     if choice == _SCATTER:
@@ -123,7 +131,8 @@ def _send_shadow(
     wave: Wave, place: Static, which: ti.i32, surface: Static, light: Static, share: ti.u32
 ) -> ti.i32:
     """Gives the flag of that shadow ray."""
-    entry, origin = state.shadow_entry(place.at, which), departure(surface, light.direction)
+    entry = state.shadow_entry(place.at, which)
+    origin = departure(surface, light.direction)
     state.store_shadow(wave.paths, entry, origin, light.direction, light.distance, light.light, share)
     kind = ti.select(which & 1 == _SUN, lists.SUN_RAYS, lists.LIGHT_RAYS)
     lists.append(wave, place.stage + 1, kind, place.thread, entry)
@@ -150,14 +159,17 @@ def _branch(
         onward.direction = branches.direction
         onward.weight = path.throughput * branches.transmit / chances[_TRANSMIT]
         if not surface.solid:  # shadow rays pass here too, so the light beyond is still shared with them
-            onward.density, path.flags = path.density, path.flags | arrived & state.DIRECT
+            onward.density = path.density
+            path.flags |= arrived & state.DIRECT
 
 
 @func
 def _take_side(wave: Wave, at: ti.i32, chance: ti.f32, leads: ti.i32, path: Static, onward: Static) -> None:
     side = chain.load_side(wave.chains, chain.address_of(at))
-    onward.origin, onward.direction, onward.weight = side.origin, side.direction, side.weight / chance
-    onward.head_start, path.medium = ti.select(leads, side.length, 0.0), side.medium
+    onward.origin, onward.direction = side.origin, side.direction
+    onward.weight = side.weight / chance
+    onward.head_start = ti.select(leads, side.length, 0.0)
+    path.medium = side.medium
     path.flags |= side.flags | ti.select(leads, state.MEASURES, 0)
 
 
@@ -187,9 +199,8 @@ def _collect_shadows(paths: Static, at: ti.i32, path: Static) -> None:
 def _chances(plan: Plan, wave: Wave, at: ti.i32, path: Static, surface: Static, albedo: ti.f32) -> vec4:
     """Of scattering, reflecting, passing through and taking the side branch."""
     weights = vec4(albedo, 0.0, 0.0, 0.0)
-    if ti.static(plan.smooth) and (path.specular_bounces < plan.specular_bounces) & (
-        path.flags & state.AGAIN == 0
-    ):
+    may_branch = (path.specular_bounces < plan.specular_bounces) & (path.flags & state.AGAIN == 0)
+    if ti.static(plan.smooth) and may_branch:
         branches = bsdf.branches(surface)
         weights[_REFLECT], weights[_TRANSMIT] = mean(branches.reflect), mean(branches.transmit)
         if (weights[_REFLECT] > 0.0) & (path.bounces == 0):

@@ -24,6 +24,7 @@ from tracer.vectors import largest, signed
 _SKY_DISTANCE = 1e6  # the hit distance of a ray that leaves the scene, in metres
 _REGISTERS, _REGISTERS_FOR_GLASS = 128, 168
 _PREFETCHED = 16  # paths at a time, on a CPU
+_LATER_RECORDS = (state.INDIRECT, state.shadow_entry(state.NEXT, 2), state.shadow_entry(state.NEXT, 3))
 
 
 @ti.dataclass
@@ -61,27 +62,22 @@ def shade(
             following = lists.arrival(wave, stage, thread, number)
             hit, direction = state.load_hit(wave.paths, place.at)
             path = state.load_path(wave.paths, place.at)
-            path.index = ti.select(
-                path.flags & state.REPLAY, plan.replayed_index, plan.first_index + path.layer + ti.u32(sample)
-            )
+            index = plan.first_index + path.layer + ti.u32(sample)
+            path.index = ti.select(path.flags & state.REPLAY, plan.replayed_index, index)
             if (stage == 0) & (sample == 0) & (path.flags & state.CHOSEN != 0):
                 gradient.remember_hit(plan, kept, wave.first + state.slot_of(place.at), wave.paths[place.at])
             light, surface = arrive(plan, assets, lights, wave.paths, place, hit, direction, path)
 
-            goes_on, first = 0, path.flags & state.RESUMED != 0
+            goes_on = 0
+            first = path.flags & state.RESUMED != 0
             if path.flags & state.GUIDING:
                 goes_on = guide(plan, assets, wave, place, hit, light, path, surface, planes)
                 first = goes_on == 0
                 if first & (plan.samples > 1):
                     _keep_for_more_samples(wave, place.at, path)
             elif not first:
-                _gather(
-                    wave.paths,
-                    place.at,
-                    path,
-                    light,
-                    ti.select(hit.triangle < 0, _SKY_DISTANCE, hit.distance),
-                )
+                distance = ti.select(hit.triangle < 0, _SKY_DISTANCE, hit.distance)
+                _gather(wave.paths, place.at, path, light, distance)
             if ti.select(first, path.flags & state.RESTS == 0, (surface.kind != NOTHING) & (goes_on == 0)):
                 goes_on = scatter(plan, assets, lights, wave, place, first, path, surface)
 
@@ -101,14 +97,10 @@ def _prefetch(assets: Assets, wave: Wave, stage: ti.i32, thread: ti.i32, first: 
         for record in ti.static((state.RAY + state.NEXT, state.PATH, state.PATH + state.NEXT)):
             read += wave.paths[at + record][0]
         if stage:
-            for record in ti.static(
-                (state.INDIRECT, state.shadow_entry(state.NEXT, 2), state.shadow_entry(state.NEXT, 3))
-            ):
+            for record in ti.static(_LATER_RECORDS):
                 read += wave.paths[at + record][0]
-        triangle = ti.min(wave.paths[at + state.RAY][2], ti.u32(assets.triangles.shape[0] - 1))  # or a miss
-        a, b, c = records.vertex_records(
-            assets.vertices, assets.triangles[signed(triangle)], records.POSITION
-        )
+        index = ti.min(wave.paths[at + state.RAY][2], ti.u32(assets.triangles.shape[0] - 1))  # or a miss
+        a, b, c = records.vertex_records(assets.vertices, assets.triangles[signed(index)], records.POSITION)
         read += a[0] + b[0] + c[0]
     lists.discard(wave, thread, read)
 
@@ -126,8 +118,7 @@ def _keep_for_more_samples(wave: Wave, at: ti.i32, path: state.Path) -> None:
 @func
 def _gather(paths: Static, at: ti.i32, path: Static, light: vec3, distance: ti.f32) -> None:
     if largest(light) > 0.0:
-        state.add_light(
-            paths, at + ti.select(path.flags & state.DIRECT, state.GATHERED, state.INDIRECT), light
-        )
+        record = ti.select(path.flags & state.DIRECT, state.GATHERED, state.INDIRECT)
+        state.add_light(paths, at + record, light)
     if path.flags & state.MEASURES:
         paths[at + state.INDIRECT][3] = as_word(as_float(paths[at + state.INDIRECT][3]) + distance)

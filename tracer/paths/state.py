@@ -49,7 +49,7 @@ DIRECT = 16  # what it finds next is direct light
 MEASURES = 32  # its ray gives the hit distance
 HAS_SIDE = 64  # a branch off the way to the guide surface waits to be followed
 AGAIN = 128  # it meets a surface whose emission and straight transmission are already counted
-SIDE_LEADS = 256  # and it gives most of the pixel's specular light
+SIDE_LEADS = 256  # that branch off the way gives most of the pixel's specular light
 GUIDING = 512  # it has not yet reached the guide surface
 RESUMED = 1024  # it stands at the guide surface, to begin a further sample
 RESTS = 2048  # its pixel gets guides only
@@ -141,9 +141,11 @@ def later_light(paths: Static, at: ti.i32, flags: ti.i32) -> vec3:
 def load_ray(paths: Static, entry: ti.i32, shadow: ti.u32) -> tuple[vec3, vec3, ti.f32, ti.u32]:
     """Origin, direction, reach and options of either kind of ray."""
     start, course = paths[entry], paths[entry + NEXT]
-    direction, options = xyz(course), course[3]
+    direction = xyz(course)
+    options = course[3]
     if shadow:
-        direction, options = unpack_direction(course[0]), shadow
+        direction = unpack_direction(course[0])
+        options = shadow
     return xyz(start), direction, as_float(start[3]), options
 
 
@@ -173,6 +175,11 @@ def load_hit(paths: Static, at: ti.i32) -> tuple[Hit, vec3]:
 @func
 def hit_of(record: uvec4, distance: ti.f32) -> Hit:
     return Hit(signed(record[2]), signed(record[3]), vec2(as_float(record[0]), as_float(record[1])), distance)
+
+
+def unpack_facing(word: ti.u32) -> vec3:
+    """The normal of VERTEX. It is zero for a surface that takes light from both sides."""
+    return unpack_direction(word) * ti.select(word, 1.0, 0.0)
 
 
 @func

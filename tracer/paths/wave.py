@@ -17,7 +17,7 @@ from denoise import device
 from denoise.compiler import Static, func, has_warps, inline, limit_registers, on_cpu, resident_threads, ti
 from denoise.device import Records
 from tracer.paths import state
-from tracer.paths.camera import TILE
+from tracer.paths.tiles import TILE
 
 PATH_RAYS, SUN_RAYS, LIGHT_RAYS, PLAIN_HITS, OTHER_HITS, _TAKEN = range(6)
 
@@ -81,6 +81,7 @@ def configure_loop(registers: int = 0) -> None:
 
 
 def thread_of(worker: ti.i32) -> ti.i32:
+    """On a CPU a worker has a whole shard, and counts as its first thread."""
     return worker << 6 if on_cpu() else worker
 
 
@@ -91,6 +92,7 @@ def shard_of(thread: ti.i32) -> ti.i32:
 
 @inline
 def place_of(thread: ti.i32) -> ti.i32:
+    """Among the threads, or the slots, of its shard."""
     return thread >> (6 + _SHARD_BITS) << 6 | thread & 63
 
 
@@ -102,21 +104,20 @@ def _counter(wave: Wave, stage: ti.i32, which: ti.i32, shard: ti.i32) -> ti.i32:
 @inline
 def _entry(wave: Wave, which: ti.i32, shard: ti.i32, place: ti.i32) -> ti.i32:
     length = capacity_of(wave) >> _SHARD_BITS
-    return wave.lists[
-        ti.min(which, PLAIN_HITS), shard * length + ti.select(which == OTHER_HITS, length - 1 - place, place)
-    ]
+    column = shard * length + ti.select(which == OTHER_HITS, length - 1 - place, place)
+    return wave.lists[ti.min(which, PLAIN_HITS), column]
 
 
 @func
 def arrival(wave: Wave, stage: ti.i32, thread: ti.i32, place: ti.i32) -> ti.i32:
     """The address of a path in the thread's shard, or -1 past the last. The slow ones come first."""
-    shard, address = shard_of(thread), -1
+    shard = shard_of(thread)
+    address = -1
     others = _counter(wave, stage, OTHER_HITS, shard)
     if place < others + _counter(wave, stage, PLAIN_HITS, shard):
         rare = place < others
-        address = _entry(
-            wave, ti.select(rare, OTHER_HITS, PLAIN_HITS), shard, ti.select(rare, place, place - others)
-        )
+        which = ti.select(rare, OTHER_HITS, PLAIN_HITS)
+        address = _entry(wave, which, shard, ti.select(rare, place, place - others))
     return address
 
 
@@ -150,6 +151,7 @@ def append(wave: Wave, stage: ti.i32, which: ti.i32, thread: ti.i32, address: ti
 
 @func
 def _put(target: Static, value: ti.i32) -> None:
+    """Assigns to the element that a call gives, which Python has no syntax for."""
     target = value  # noqa: F841
 
 

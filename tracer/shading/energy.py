@@ -62,9 +62,11 @@ def hemispherical(energy: Static, row: ti.i32) -> vec2:
 @kernel
 def _integrate(table: ti.i32, eta: ti.f32, solid: ti.i32, energy: Energy) -> None:
     for row, angle in ti.ndrange(_ROWS, _ANGLES):
-        alpha, normal = microfacet.alpha_of(row / (_ROWS - 1)), vec3(0.0, 0.0, 1.0)
+        alpha = microfacet.alpha_of(row / (_ROWS - 1))
+        normal = vec3(0.0, 0.0, 1.0)
         cos_o = ti.max((angle / (_ANGLES - 1)) ** 2, 1e-4)
-        wo, total = vec3(root(1.0 - cos_o * cos_o), 0.0, cos_o), vec2(0.0)
+        wo = vec3(root(1.0 - cos_o * cos_o), 0.0, cos_o)
+        total = vec2(0.0)
         for k in range(_SAMPLES):
             # Denser towards the lobe's tail, where the energy is lost.
             tail = (k + 0.5) / _SAMPLES
@@ -81,7 +83,8 @@ def _integrate(table: ti.i32, eta: ti.f32, solid: ti.i32, energy: Energy) -> Non
                 total[side] += shares[side] * ti.max(reach[side], 0.0) * terms[0] / terms[1] * 2.0 * tail
         energy[(table * _ROWS + row) * (_ANGLES + 1) + angle] = total / _SAMPLES
     for row in range(_ROWS):
-        start, total = (table * _ROWS + row) * (_ANGLES + 1), vec2(0.0)
+        start = (table * _ROWS + row) * (_ANGLES + 1)
+        total = vec2(0.0)
         for k in range(_SAMPLES):
             cosine = (k + 0.5) / _SAMPLES
             total += directional(energy, start, cosine) * (2.0 * cosine)

@@ -121,8 +121,10 @@ class Materials:
         for k in edited:
             material = self.materials[k]
             # A lamp that blinks stays active, since new traits mean new leaves.
-            traits = _traits(material) | self.words.get(material, 0) >> records.TRAITS_SHIFT & records.ACTIVE
-            self._revisions[k], self.words[material] = material.revision, k | traits << records.TRAITS_SHIFT
+            was_active = (self.words.get(material, 0) >> records.TRAITS_SHIFT) & records.ACTIVE
+            traits = _traits(material) | was_active
+            self._revisions[k] = material.revision
+            self.words[material] = k | traits << records.TRAITS_SHIFT
         self.has_smooth = any(map(_continues_paths, self.materials))
         self.textured = any(map(_images, self.materials))
         self.layered = any(material.transmission or material.clearcoat for material in self.materials)
@@ -134,7 +136,8 @@ class Materials:
         for slot, name in enumerate(_SLOTS):
             if texture := getattr(material, f"{name}_texture"):
                 bound |= 1 << slot
-                at, scale = _FACTORS + BINDING * slot, getattr(material, f"{name}_scale", 1.0)
+                at = _FACTORS + BINDING * slot
+                scale = getattr(material, f"{name}_scale", 1.0)
                 rows[at : at + BINDING] = self._atlas.binding(texture, _kind(material, slot), scale)
         ior = max(material.ior, energy.LEAST_IOR) if material.transmission else material.ior
         reflectance = (1 - 2 / (ior + 1)) ** 2 * np.array(material.specular_color)
@@ -151,7 +154,8 @@ class Materials:
         options |= SOLID * _is_solid(material) | NORMALS_USE_UV1 * bool(normal_map and normal_map.uv_set)
         options |= CONTINUES * _continues_paths(material)
         table = self.energy.glass(ior, material.solid) if material.transmission else 0
-        rows.view(np.uint32)[[1, 4], 3] = bound, options | table << 16
+        rows.view(np.uint32)[1, 3] = bound
+        rows.view(np.uint32)[4, 3] = options | table << 16
         return rows
 
 
@@ -177,9 +181,8 @@ def _can_be_smooth(material: Material) -> bool:
 def _continues_paths(material: Material) -> bool:
     """Metal is a mirror by its factor alone: a smooth texel in a map of worn metal stays a rough surface."""
     mirror = material.metallic == 1 and material.roughness < SMOOTH
-    return (
-        mirror or (material.transmission > 0 and _can_be_smooth(material)) or material.alpha_mode == "blend"
-    )
+    clear = material.transmission > 0 and _can_be_smooth(material)
+    return mirror or clear or material.alpha_mode == "blend"
 
 
 def _traits(material: Material) -> int:
@@ -232,26 +235,26 @@ def look_at(
 ) -> Look:
     """At barycentric `weights`; if `filtered`, over `share` of the triangle's area. Only `slots` are read."""
     at = _RECORDS * records.material_of(triangle)
-    base, finish, dielectric = (
-        _floats(assets.materials[at]),
-        assets.materials[at + 1],
-        assets.materials[at + 2],
-    )
+    base = _floats(assets.materials[at])
+    finish = assets.materials[at + 1]
+    dielectric = assets.materials[at + 2]
     glow, layers = assets.materials[at + 3], assets.materials[at + 4]
     look = Look(
         vec3(0.0), 1.0, as_float(finish[0]), as_float(finish[1]), as_float(finish[2]), xyz(dielectric),
         as_float(dielectric[3]), xyz(glow), as_float(layers[0]), as_float(layers[1]), as_float(layers[2]),
         vec3(0.0, 0.0, 1.0), vec3(0.0, 0.0, 1.0), finish[3], layers[3],
     )  # fmt: skip
-    if triangle[3] >> records.TRAITS_SHIFT & records.COLORED:
+    if records.traits_of(triangle) & records.COLORED:
         a, b, c = records.vertex_records(assets.vertices, triangle, records.DETAIL)
         base *= records.interpolated(_color(a), _color(b), _color(c), weights)
     remaining = look.bound & slots
     if ti.static(slots) and remaining:
         a, b, c = uv_corners(assets, triangle)
-        uvs, b, c = records.interpolated(a, b, c, weights), b - a, c - a
+        uvs = records.interpolated(a, b, c, weights)
+        b, c = b - a, c - a
         areas = vec2(abs(b[0] * c[1] - b[1] * c[0]), abs(b[2] * c[3] - b[3] * c[2])) * share
-        binding, slot = at + _FACTORS, ti.u32(1)
+        binding = at + _FACTORS
+        slot = ti.u32(1)
         while remaining:
             if remaining & slot:
                 # Light sampling reads emission unfiltered, and both estimates must see the same light.
@@ -259,8 +262,10 @@ def look_at(
                 texel = lookup(assets.materials, assets.texels, binding, uvs, area, blend, filtered)
                 _apply(assets, binding, slot, texel, slots, base, look)
                 remaining ^= slot
-            binding, slot = binding + BINDING, slot << 1
-    look.color, look.reflectance = vec3(base[0], base[1], base[2]), ti.min(look.reflectance, 1.0)
+            binding += BINDING
+            slot <<= 1
+    look.color = vec3(base[0], base[1], base[2])
+    look.reflectance = ti.min(look.reflectance, 1.0)
     if look.options & MASK:
         look.coverage = ti.select(base[3] >= as_float(glow[3]), 1.0, 0.0)
     elif look.options & BLEND:

@@ -4,7 +4,7 @@ import math
 
 from denoise.compiler import func, inline, ti
 from denoise.packing import vec2, vec3
-from tracer.vectors import around, cross, dot, root, saturate, unit
+from tracer.vectors import around, cross, dot, reflected, root, saturate, unit
 
 _LEAST_ALPHA = 0.002  # a narrower lobe is lost in the 16 bits of a packed direction
 
@@ -17,7 +17,8 @@ def alpha_of(roughness: ti.f32) -> ti.f32:
 @func
 def distribution(normal: vec3, facet: vec3, alpha: ti.f32) -> ti.f32:
     """D of Walter et al. 2007, eq. 33. A sine from a cross product keeps narrow lobes exact."""
-    sine, cosine = cross(normal, facet), dot(normal, facet) * alpha
+    sine = cross(normal, facet)
+    cosine = dot(normal, facet) * alpha
     ratio = alpha / (dot(sine, sine) + cosine * cosine)
     return ratio * ratio * (1.0 / math.pi)
 
@@ -70,7 +71,7 @@ def refracted(wo: vec3, facet: vec3, eta: ti.f32) -> vec3:
 @func
 def transmitted(wo: vec3, facet: vec3, normal: vec3, eta: ti.f32, solid: ti.i32) -> vec3:
     """Through a facet of a solid, or through a thin wall: the reflection, mirrored in the wall."""
-    wi = facet * (2.0 * dot(wo, facet)) - wo
+    wi = reflected(wo, facet)
     wi -= normal * (2.0 * dot(wi, normal))
     if solid:
         wi = refracted(wo, facet, eta)

@@ -1,6 +1,6 @@
 """A shading point: everything that scattering needs to know, found from a hit."""
 
-from denoise.compiler import Static, Struct, func, ti
+from denoise.compiler import Static, Struct, func, inline, ti
 from denoise.packing import as_float, unpack_direction, vec2, vec3, xyz
 from tracer.geometry import records
 from tracer.shading import materials
@@ -66,7 +66,9 @@ def patch_at(assets: Assets, triangle: Static, hit: Static) -> Patch:
     a, b, c = records.vertex_records(assets.vertices, triangle, records.POSITION)
     edge_b, edge_c = xyz(b) - xyz(a), xyz(c) - xyz(a)
     position = xyz(a) + (edge_b * hit.weights[0] + edge_c * hit.weights[1])
-    normal, reach, handedness = vec3(0.0), abs(position), 1.0
+    normal = vec3(0.0)
+    reach = abs(position)
+    handedness = 1.0
     if (a[3] != 0) & (b[3] != 0) & (c[3] != 0):
         normal = records.interpolated(
             unpack_direction(a[3]), unpack_direction(b[3]), unpack_direction(c[3]), hit.weights
@@ -74,9 +76,10 @@ def patch_at(assets: Assets, triangle: Static, hit: Static) -> Patch:
     if hit.instance:
         linear, translation = records.affine(assets.instances, hit.instance, records.WORLD_FROM_OBJECT)
         inverse, _ = records.affine(assets.instances, hit.instance, records.OBJECT_FROM_WORLD)
-        handedness = as_float(assets.instances[records.INSTANCE_RECORDS * hit.instance + records.IDENTITY][2])
+        handedness = as_float(records.identity_of(assets.instances, hit.instance)[records.SIGN])
         reach = 4.0 * (abs(linear) @ reach + abs(translation))  # a ray is rounded again in object space
-        position, edge_b, edge_c = linear @ position + translation, linear @ edge_b, linear @ edge_c
+        position = linear @ position + translation
+        edge_b, edge_c = linear @ edge_b, linear @ edge_c
         normal = normal @ inverse
     spanned = cross(edge_b, edge_c)
     front = unit(spanned * (handedness / ti.max(largest(abs(spanned)), TINY)))
@@ -86,9 +89,8 @@ def patch_at(assets: Assets, triangle: Static, hit: Static) -> Patch:
     b_size, c_size = abs(edge_b), abs(edge_c)
     products = b_size.yzx * c_size.zxy + b_size.zxy * c_size.yzx
     error = dot(abs(front), reach) + dot(b_size + c_size, products) / ti.max(area, TINY)
-    clearance = 2.0**-22 * ti.min(error, 1e3 * largest(reach + b_size + c_size)) + 2.0**-32 * largest(
-        b_size + c_size
-    )
+    error = ti.min(error, 1e3 * largest(reach + b_size + c_size))
+    clearance = 2.0**-22 * error + 2.0**-32 * largest(b_size + c_size)
     normal *= ti.select(dot(normal, front) < 0.0, -1.0, 1.0)
     return Patch(position, clearance, edge_b, edge_c, front, area, normal, handedness)
 
@@ -99,7 +101,8 @@ def _tangent_frame(
 ) -> tuple[vec3, vec3]:
     """Right and up in a normal map: from the mesh's tangents, or else from the triangle's UVs."""
     a, b, c = records.vertex_records(assets.vertices, triangle, records.DETAIL)
-    tangent, sign = vec3(0.0), as_float(a[1]) * patch.handedness
+    tangent = vec3(0.0)
+    sign = as_float(a[1]) * patch.handedness
     if a[0]:
         tangent = records.interpolated(
             unpack_direction(a[0]), unpack_direction(b[0]), unpack_direction(c[0]), hit.weights
@@ -118,6 +121,12 @@ def _tangent_frame(
     return tangent, cross(patch.normal, tangent) * sign
 
 
+@inline
+def _mapped(local: vec3, right: vec3, up: vec3, normal: vec3) -> vec3:
+    """A normal map's value in world space, kept above the surface."""
+    return unit(right * local[0] + up * local[1] + normal * ti.max(local[2], 0.01))
+
+
 @func
 def _reflecting(normal: vec3, geometric: vec3, wo: vec3) -> vec3:
     """Bends a shading normal just enough that the mirror image of `wo` leaves the surface."""
@@ -133,14 +142,8 @@ def surface_at(assets: Assets, triangle: Static, hit: Static, patch: Static, loo
     normal, coat_normal = patch.normal, patch.normal
     if look.bound & (materials.NORMAL | materials.COAT_NORMAL):
         right, up = _tangent_frame(assets, triangle, hit, patch, look.options)
-        normal = unit(
-            right * look.normal[0] + up * look.normal[1] + patch.normal * ti.max(look.normal[2], 0.01)
-        )
-        coat_normal = unit(
-            right * look.coat_normal[0]
-            + up * look.coat_normal[1]
-            + patch.normal * ti.max(look.coat_normal[2], 0.01)
-        )
+        normal = _mapped(look.normal, right, up, patch.normal)
+        coat_normal = _mapped(look.coat_normal, right, up, patch.normal)
     side = ti.select(dot(wo, patch.front) < 0.0, -1.0, 1.0)
     geometric, normal, coat_normal = patch.front * side, normal * side, coat_normal * side
     if look.specular + look.metallic + look.transmission > 0.0:

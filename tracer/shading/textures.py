@@ -17,7 +17,7 @@ from denoise.compiler import Static, func, kernel, ti
 from denoise.device import Words
 from denoise.packing import as_float, uvec4, vec2, vec3, vec4, xyz
 from scenes import Image, Texture
-from tracer.vectors import TINY, dot, signed
+from tracer.vectors import dot, signed, srgb_encoded
 
 BINDING = 3
 DATA, COLOR, CUTOUT_COLOR = range(3)
@@ -47,21 +47,18 @@ class Atlas:
                 address += width * height
 
     def binding(self, texture: Texture, kind: int, scale: float) -> NDArray[np.float32]:
-        """(3, 4)"""
+        """Its records, (3, 4)."""
         levels = _levels(texture.image)
-        (width, height), (wrap_u, wrap_v) = levels[0], map(_WRAPS.index, texture.wrap)
+        width, height = levels[0]
+        wrap_u, wrap_v = map(_WRAPS.index, texture.wrap)
         records = np.zeros((BINDING, 4), np.float32)
         records[:2, :3] = texture.transform
         records[2, 1:] = len(levels) - 1, width * height * abs(np.linalg.det(texture.transform[:, :2])), scale
-        options = (
-            wrap_u
-            | wrap_v << 2
-            | texture.nearest * _NEAREST
-            | bool(kind) * _SRGB
-            | texture.uv_set * _SECOND_UV
-        )
-        words = self.addresses[texture.image, kind], width | height << 16, options
-        records.view(np.uint32)[[0, 1, 2], [3, 3, 0]] = words
+        options = texture.nearest * _NEAREST | (kind != DATA) * _SRGB | texture.uv_set * _SECOND_UV
+        words = records.view(np.uint32)
+        words[0, 3] = self.addresses[texture.image, kind]
+        words[1, 3] = width | height << 16
+        words[2, 0] = options | wrap_u | wrap_v << 2
         return records
 
 
@@ -95,7 +92,8 @@ def _overlap(index: ti.i32, tap: ti.i32, size: ti.i32) -> ti.f32:
 def _halve(address: ti.i32, width: ti.i32, height: ti.i32, kind: ti.i32, texels: Words) -> None:
     """Writes the next level behind the one at `address`."""
     for y, x in ti.ndrange(ti.max(height >> 1, 1), ti.max(width >> 1, 1)):
-        total, weights = vec4(0.0), vec2(0.0)
+        total = vec4(0.0)
+        weights = vec2(0.0)
         for down in range(2 + (height & 1)):
             for across in range(2 + (width & 1)):
                 row, column = ti.min(2 * y + down, height - 1), ti.min(2 * x + across, width - 1)
@@ -109,8 +107,7 @@ def _halve(address: ti.i32, width: ti.i32, height: ti.i32, kind: ti.i32, texels:
         for channel in ti.static(range(4)):
             value = total[channel]
             if kind and channel < 3:
-                curve = 1.055 * ti.exp(ti.log(ti.max(value, TINY)) / 2.4) - 0.055
-                value = ti.select(value > 0.0031308, curve, 12.92 * value)
+                value = srgb_encoded(value)
             word |= ti.u32(value * 255.0 + 0.5) << 8 * channel
         texels[address + width * height + y * ti.max(width >> 1, 1) + x] = word
 
@@ -125,11 +122,8 @@ def _taps(coordinate: ti.f32, size: ti.i32, wrap: ti.u32, nearest: ti.u32) -> tu
     position = ti.min(ti.max(inside, 0.0), 1.0) * size + ti.select(nearest, 1.0, 0.5)
     second = ti.i32(position)
     first = ti.select(second > 0, ti.min(second, size) - 1, ti.select(wrap, 0, size - 1))
-    return (
-        first,
-        ti.select(second < size, second, ti.select(wrap, size - 1, 0)),
-        ti.select(nearest, 0.0, position - second),
-    )
+    wrapped = ti.select(second < size, second, ti.select(wrap, size - 1, 0))
+    return first, wrapped, ti.select(nearest, 0.0, position - second)
 
 
 @func
@@ -141,10 +135,14 @@ def lookup(
     With `blend`, two levels are mixed. Without, one is taken, and of a reduced one a single texel.
     """
     across, down, extra = bindings[binding], bindings[binding + 1], bindings[binding + 2]
-    options, uv, area = extra[0], vec3(uvs[0], uvs[1], 1.0), areas[0]
+    options = extra[0]
+    uv = vec3(uvs[0], uvs[1], 1.0)
+    area = areas[0]
     if options & _SECOND_UV:
-        uv, area = vec3(uvs[2], uvs[3], 1.0), areas[1]
-    place, result = vec2(dot(xyz(across), uv), dot(xyz(down), uv)), vec4(0.0)
+        uv = vec3(uvs[2], uvs[3], 1.0)
+        area = areas[1]
+    place = vec2(dot(xyz(across), uv), dot(xyz(down), uv))
+    result = vec4(0.0)
     address, width, height = signed(across[3]), signed(down[3] & 0xFFFF), signed(down[3] >> 16)
     if ti.static(filtered):
         level = 0.7213475 * ti.log(ti.max(area * as_float(extra[2]), 1.0))  # log2 / 2
@@ -164,14 +162,16 @@ def lookup(
 @func
 def _next_level(address: Static, width: Static, height: Static, level: Static) -> None:
     address = address + width * height
-    width, height, level = ti.max(width >> 1, 1), ti.max(height >> 1, 1), level - 1.0
+    width, height = ti.max(width >> 1, 1), ti.max(height >> 1, 1)
+    level = level - 1.0
 
 
 @func
 def _in_level(
     texels: Static, address: ti.i32, width: ti.i32, height: ti.i32, place: vec2, options: ti.u32
 ) -> vec4:
-    nearest, srgb = options & _NEAREST, signed(options & _SRGB)
+    nearest = options & _NEAREST
+    srgb = signed(options & _SRGB)
     left, right, rightward = _taps(place[0], width, options & 3, nearest)
     top, bottom, downward = _taps(place[1], height, options >> 2 & 3, nearest)
     top, bottom = address + top * width, address + bottom * width
@@ -182,8 +182,7 @@ def _in_level(
     if not nearest:
         for tap in range(1, 4):
             words = words.yzwx
-            weight = ti.select(tap & 1, rightward, 1.0 - rightward) * ti.select(
-                tap & 2, downward, 1.0 - downward
-            )
+            weight = ti.select(tap & 1, rightward, 1.0 - rightward)
+            weight *= ti.select(tap & 2, downward, 1.0 - downward)
             result += _decoded(words[0], srgb) * weight
     return result
