@@ -1,6 +1,7 @@
 """The one place where Taichi is initialised, and how arrays get to the device and back."""
 
 import contextlib
+import functools
 import io
 import math
 import os
@@ -74,6 +75,17 @@ def array(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:
         return allocate(dtype, shape)
     except RuntimeError as error:
         raise BackendError(advice) from error
+
+
+def clear(target: DeviceArray) -> None:
+    """Zeroes an array of vectors, after all that was launched."""
+    target.fill(_zero(*target.element_shape, target.dtype))
+
+
+@functools.cache
+def _zero(components: int, dtype: Any) -> Any:
+    """Taichi compiles, and keeps, a kernel for each vector object that it is asked to fill with."""
+    return ti.types.vector(components, dtype)(0)
 
 
 def upload(values: NDArray[Any]) -> DeviceArray:

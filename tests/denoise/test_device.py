@@ -36,6 +36,18 @@ def test_downloads_are_exact_and_independent(backend):
     assert np.array_equal(first, values[1:])
 
 
+@pytest.mark.parametrize("dtype", [ti.math.uvec2, ti.math.vec4, ti.types.vector(8, ti.f32)])
+def test_clearing_compiles_only_once(backend, dtype):
+    compiled = []
+    for length in (3, 5):
+        array = device.array(dtype, (2, length))
+        device.overwrite(array, np.ones_like(array.to_numpy()))
+        device.clear(array)
+        assert not array.to_numpy().any()
+        compiled.append(ti.lang.impl.get_runtime().get_num_compiled_functions())
+    assert compiled[0] == compiled[1]
+
+
 @pytest.mark.parametrize(
     ("kinds", "asked", "expected"),
     [

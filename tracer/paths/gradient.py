@@ -63,7 +63,7 @@ class Replays:
         self._exposure = exposure
         self._generation = generation
         if frame.scene_changed and not continues:
-            frame.gradient_samples.fill(0)
+            device.clear(frame.gradient_samples)
         replayed = before if frame.scene_changed and continues else None
         return self._memory, replayed, renumbered
 
