@@ -107,7 +107,8 @@ def _scale_color_key(image: "PIL.Image.Image") -> None:
     if isinstance(image, PngImageFile) and image.tile and (key := image.info.get("transparency")) is not None:
         stored = image.tile[0][3]
         if stored in ("L;2", "L;4"):
-            image.info["transparency"] = key * (85 if stored == "L;2" else 17)
+            levels = 4 if stored == "L;2" else 16  # from version 13 Pillow has scaled these keys already
+            image.info["transparency"] = key % levels * (255 // (levels - 1))
         elif stored == "RGB;16B":
             image.info["transparency"] = tuple(channel >> 8 for channel in key)
 
