@@ -1,10 +1,8 @@
 """The two denoisers that filter nothing: `none` and `accumulate`."""
 
-import numpy as np
-
 from denoise.compiler import Static, func, kernel, ti
 from denoise.denoiser import Denoiser
-from denoise.frame import EMISSION, SURFACE, Frame, Planes, View, emitted, radiance
+from denoise.frame import EMISSION, SURFACE, Frame, Planes, emitted, radiance
 from denoise.image import Image, Pixels
 from denoise.packing import vec3, vec4
 
@@ -31,15 +29,9 @@ class Accumulate(Raw):
     name = "accumulate"
 
     def denoise(self, frame: Frame, cut: bool) -> Image:
-        moved = frame.view is not None and (frame.scene_changed or not _same(frame.view, frame.previous_view))
+        moved = frame.view is not None and not frame.still
         _add_frame(frame.planes, int(cut or moved), self.image.pixels)
         return self.image
-
-
-def _same(view: View, other: View | None) -> bool:
-    if other is None or view.intrinsics != other.intrinsics:
-        return False
-    return np.array_equal(view.world_from_camera, other.world_from_camera)
 
 
 @func

@@ -136,6 +136,15 @@ class Frame:
         self.missing = frozenset(self.channels) - set(channels) - {"noisy"}
 
     @property
+    def still(self) -> bool:
+        """Whether neither the scene nor, as far as the frame knows it, the camera has changed."""
+        now, before = self.view, self.previous_view
+        if self.scene_changed or now is None or before is None:
+            return not self.scene_changed
+        same_place = np.array_equal(now.world_from_camera, before.world_from_camera)
+        return same_place and now.intrinsics == before.intrinsics
+
+    @property
     def channels(self) -> list[str]:
         """The names of the channels that this frame has."""
         names = [name for name, channel in CHANNELS.items() if channel.plane < self.planes.shape[0]]

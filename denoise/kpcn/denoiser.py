@@ -14,6 +14,7 @@ from denoise.frame import Frame
 from denoise.image import Image
 from denoise.kpcn import passes, views, weights
 from denoise.kpcn.buffers import Buffers, Timing
+from denoise.kpcn.convergence import Convergence
 from denoise.kpcn.inputs import Inputs
 from denoise.kpcn.network import CONTEXT, FILTERS
 from denoise.kpcn.unet import UNet
@@ -38,19 +39,25 @@ class KPCN(Denoiser):
         self.weights, self.image = self._chosen(), Image(size)
         self._inputs, self._unet = Inputs(size, self.weights.architecture.signals), UNet(self.weights, size)
         self._buffers = Buffers.allocate(self.weights, self._inputs.records, self._unet, self.image)
+        self._convergence: Convergence | None = None  # video never needs its memory
         self._views: dict[str, Image] = {}
 
     def denoise(self, frame: Frame, cut: bool) -> Image:
         buffers, place = self._buffers, self._unet.places[CONTEXT]
         if cut:
             for kept in (buffers.history, buffers.pixels, buffers.slopes, buffers.notes, buffers.activations):
-                kept.fill(0)
+                device.clear(kept)
         longest = 1 / least_blend(self.settings.stability) - 1
         self._moment = moment = Timing._make(self._inputs.read(frame, cut, longest))
         passes.gather(buffers, moment, place)
         self._unet.run()
         passes.compose(self._filtered(), moment, place)
         passes.resolve(buffers, moment, place)
+        if moment.still and frame.view is not None:
+            self._convergence = self._convergence or Convergence(frame.size)
+            return self._convergence(frame, self.image)
+        if self._convergence:
+            self._convergence.reset()
         return self.image
 
     def views(self) -> dict[str, Image]:

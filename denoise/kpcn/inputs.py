@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from denoise import device
 from denoise.compiler import DeviceArray, Static, evaluated, func, kernel, ti
 from denoise.frame import EMISSION, SURFACE, Frame, Planes, emitted, radiance, strata
@@ -91,7 +89,7 @@ class Inputs:
         lens = self._meter.read(frame.planes, cut), focal, *reflection.epipole(frame)
         trust = 1.0 if "direct_diffuse" in frame.missing else _EXACT_ALBEDO
         _prepare(frame.planes, self._signals, trust, *past, *lens, self._after, self.records)
-        still = _is_still(frame) and not cut
+        still = frame.still and not cut
         self._quiet = math.inf if cut else self._quiet + 1 if still else 0
         settled = still and max(1 - (_SETTLING / self._quiet) ** 4, 0)
         flags = changed, changed and not measured, changed and frame.emission_changed, still, settled
@@ -132,15 +130,6 @@ def trail_at(
     words = evaluated(inputs[_lobe_record(count, signal) + 1, y, x])
     top, left = (evaluated(ti.cast(half, ti.i32) - 1) for half in (words[0] >> 16, words[0] & 0xFFFF))
     return top, left, _fractions(words[1])
-
-
-def _is_still(frame: Frame) -> bool:
-    now, before = frame.view, frame.previous_view
-    if frame.scene_changed or now is None or before is None:
-        return not frame.scene_changed
-    return now.intrinsics == before.intrinsics and np.array_equal(
-        now.world_from_camera, before.world_from_camera
-    )
 
 
 def _lobe_record(count: int, signal: Any) -> Any:

@@ -23,7 +23,10 @@ def wall(index=0, *, direct=0.0, indirect=0.0, shape=SHAPE, spp=1, changed=False
     channels = {"albedo": 0.5, "depth": 4.0, "gradient": 0.0, "samples": samples} | channels
     frame = Frame.from_arrays({"previous_depth": channels["depth"]} | channels)
     frame.index, frame.scene_changed = index, changed
-    frame.view = frame.previous_view = View(np.eye(4), (500, 500, shape[1] / 2, shape[0] / 2))
+    pan = motion if isinstance(motion := channels.get("motion"), tuple) else (0, 0)
+    frame.view, frame.previous_view = (
+        View(np.eye(4), (500, 500, shape[1] / 2 + x, shape[0] / 2 + y)) for x, y in ((0, 0), pan)
+    )
     return frame
 
 
@@ -44,9 +47,14 @@ def gradient(old, new):
     return np.stack([old, new, 0 * old, 0 * old], axis=-1)
 
 
-def buffers(denoiser):
-    values = [getattr(value, "pixels", value) for value in vars(denoiser).values()]
-    return [value for value in values if hasattr(value, "from_numpy")]
+def buffers(owner):
+    """Every device array that a denoiser holds, but for the network's constants and the meter's zeros."""
+    if hasattr(owner, "from_numpy") and hasattr(owner, "element_shape"):
+        return [owner]
+    if not type(owner).__module__.startswith("denoise"):
+        return []
+    parts = owner._asdict() if isinstance(owner, tuple) else vars(owner)
+    return [one for key, part in parts.items() if key not in ("_weights", "_sums") for one in buffers(part)]
 
 
 @pytest.mark.parametrize("spp", [0.5, 1])
@@ -58,15 +66,15 @@ def test_d1_nothing_that_a_buffer_held_before_is_seen(backend, name, spp):
         light = noise(k, 1e-3) * ground
         frames.append(wall(k, indirect=light, depth=4.0 * ground, motion=(0, -3), spp=spp, changed=True))
     used = catalog.create(name)
-    used(frames[0])
+    play(used, [wall(0), wall(1), frames[0]])
     for buffer in buffers(used):
         values = buffer.to_numpy()
-        buffer.from_numpy(
-            np.full(values.shape, -1, np.int32).view(values.dtype)
-        )  # NaN, however it is unpacked
+        values.view(np.uint8).fill(255)  # NaN, however it is unpacked
+        buffer.from_numpy(values)
     used.reset()
     images = play(used, frames)
     np.testing.assert_array_equal(images, play(name, frames))
+    assert np.isfinite(play(used, [wall(k, spp=spp) for k in range(3)])).all()
     assert not images[-1, :18].any() and images[-1, 22:].mean() == pytest.approx(1e-3, rel=0.1)
 
 
@@ -120,7 +128,8 @@ def test_d3_a_constant_stays_constant_and_grey_stays_grey(backend, name, quality
             assert np.ptp(image) < 2e-4
     for index in range(2):
         image = denoiser(wall(index, indirect=noise(index))).to_numpy()
-        np.testing.assert_allclose(image, image[..., [1, 2, 0]], rtol=1e-6)
+        # A processor may fuse a multiply-add in some channels only, and one tap then rounds another way.
+        np.testing.assert_allclose(image, image[..., [1, 2, 0]], rtol=PACKING / 10)
 
 
 @pytest.mark.parametrize("name", FILTERS)
@@ -280,6 +289,16 @@ def test_stability_trades_noise_for_lag(cpu):
         flicker.append(np.diff(images - images.mean(axis=(1, 2), keepdims=True), axis=0).std())
         lag.append(images[-1].mean() - 0.7)
     assert flicker[1] < 0.75 * flicker[0] and lag[0] < lag[1] / 2
+
+
+def test_a_still_picture_loses_the_network_s_blur(cpu):
+    """Detail in the light that no guide shows, and a sample that is wild."""
+    truth = np.where((ROW + COLUMN) % 2, 0.5, 2.0)
+    wild = (ROW == 5) & (COLUMN == 5)
+    frames = (wall(k, indirect=np.where(wild & (k == 3), 1e30, noise(k, truth))) for k in range(400))
+    images = play("kpcn", frames)
+    early, late = (np.median(image[truth > 1]) - np.median(image[truth < 1]) for image in images[[15, -1]])
+    assert early < 0.75 and late > 1.25 and images[-1].max() < 10  # the true contrast is 1.5
 
 
 def test_stability_moves_the_network_s_lag(cpu):

@@ -62,7 +62,7 @@ def _rehearse(session: Session, name: str) -> None:
     denoiser, renderer = staging.create_denoiser(session.options.replaced(denoiser=name)), session.renderer
     frame = Frame((16, 16), gradient="gradient" in denoiser.requires)
     frame.view = frame.previous_view = renderer.frame.view
-    for frame.cut in (True, False):
+    for frame.cut, frame.scene_changed in ((True, True), (False, True), (False, False)):
         denoiser(frame)
     if "gradient" in denoiser.requires:  # the tracer replays paths after a change, such as that of the seed
         settings, gradient, renderer.gradient = renderer.settings, renderer.gradient, True
