@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # PyTorch's threads spin, and crawl on a busy machine
+
 
 def pytest_addoption(parser):
     parser.addoption("--backend", default="cpu", help="the Taichi back end that kernels are tested on")

@@ -20,6 +20,7 @@ ALLOWED = {
     "denoise": ("denoise", "tracer"),
     "scenes": ("scenes", "tracer"),
     "taichi": ("denoise.compiler",),
+    "torch": ("denoise.kpcn.training", "denoise.transfer"),
     "imgui_bundle": ("tracer.app.viewer",),
     "glfw": ("tracer.app.viewer",),
     "OpenGL": ("tracer.app.viewer",),

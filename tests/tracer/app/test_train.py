@@ -6,7 +6,10 @@ import PIL.Image
 import pytest
 
 from denoise.kpcn import weights
+from denoise.kpcn.clips import Dataset
 from denoise.kpcn.denoiser import KPCN
+from denoise.kpcn.network import ARCHITECTURES
+from denoise.kpcn.training.settings import TrainingSettings
 from tracer.app import staging
 
 pytestmark = pytest.mark.whole_frames
@@ -57,6 +60,22 @@ def test_an_interrupted_run_is_resumed_and_its_weights_are_timed(hushlight, clip
     assert network["flop_per_second"] * seconds == pytest.approx(2048 * network["multiply_adds_per_pixel"])
     assert network["share_at_120_fps"] == pytest.approx(120 * seconds)
     assert "GFLOP/s" in hushlight(*bench).out
+
+
+def test_training_lowers_the_loss_on_an_unseen_clip_and_a_resumed_run_goes_on_lowering_it(hushlight):
+    pytest.importorskip("torch")
+    from denoise.kpcn.training.run import Run
+
+    hushlight("dataset", "cornell", "-o", "set", "--clips", 4, "--frames", 2, "--size", "32x32")
+    arguments = Dataset("set"), ARCHITECTURES["fast"], TrainingSettings(steps=40, batch=3, window=2)
+    first = Run(*arguments)
+    next(validated for validated in first if validated)
+    Path("saved").write_bytes(first.checkpoint())
+    resumed = Run(*arguments, resume=Path("saved"))
+    assert resumed.record.step == 4 and resumed.weights() == first.weights()
+    assert len(list(resumed)) == 36
+    (_, before, poor), (_, halfway, _), *_, (_, after, good) = resumed.record.validations
+    assert after < halfway < before and good > poor + 0.5
 
 
 @pytest.mark.parametrize(
