@@ -20,6 +20,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,14 +29,17 @@ from benchmarks import limits
 from benchmarks.racers import FPS
 from benchmarks.tables import Row, print_table, size_of
 from benchmarks.tracing import CPU_CORES, load
-from denoise import catalog, compiler, device, hardware
+from denoise import catalog, compiler, device, exr, hardware
 from denoise.frame import Frame
+from denoise.image import Image
 from tracer import Renderer
-from tracer.display import Display
+from tracer.app import files, output
+from tracer.display import Display, Picture
 
 TITLES = {
     "frame": "Sponza, from scene update to display image. Python is the time until the last launch returns",
     "stages": "Each kernel awaited, beside the least time that its memory traffic or its arithmetic needs",
+    "record": "Frames a second: rendered and fetched, encoded on all cores, and both as `record` joins them",
     "memory": "Device memory in MB",
     "tensor": "cornell at 256x256 with svgf, from Python to a tensor",
     "vulkan": "The same frame on Vulkan",
@@ -52,9 +56,12 @@ class Player:
         self.renderer, self._display, self._number = Renderer(load("sponza"), size, denoiser), Display(), 0
         self.times(1)
 
-    def show(self) -> None:
+    def step(self) -> Image:
         self._number += 1
-        self._display(self.renderer.step(self._number / FPS))
+        return self.renderer.step(self._number / FPS)
+
+    def show(self) -> Picture:
+        return self._display(self.step())
 
     def times(self, frames: int) -> Row:
         self._number, rows = 0, []
@@ -81,6 +88,9 @@ def sponza(options: argparse.Namespace, wait: Callable[[], None], denoiser: str)
     if peaks:
         for name, row in limits.stages(renderer, player.show, peaks):
             yield "stages", f"{denoiser}: {name}", row
+    if "record" in options.only and denoiser == options.denoisers[0]:
+        yield "record", f"{denoiser}, PNG", recording(player.show, Picture.to_numpy, "png", options)
+        yield "record", f"{denoiser}, EXR", recording(player.step, exr.download, "exr", options)
     if "frame" in options.only:
         usual, settings = player.times(options.frames), renderer.settings
         yield "frame", f"{denoiser}, 1 spp", usual
@@ -89,6 +99,29 @@ def sponza(options: argparse.Namespace, wait: Callable[[], None], denoiser: str)
         renderer.settings, renderer.size = settings, (2 * width, 2 * height)
         large = player.times(options.frames // 8 + 1)
         yield "frame", f"{denoiser}, {2 * width}x{2 * height}", large | {"times": large["ms"] / usual["ms"]}
+
+
+def recording(
+    render: Callable[[], Any], fetch: Callable[[Any], Any], suffix: str, options: argparse.Namespace
+) -> Row:
+    def rate(picture: Callable[[], Any]) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            pattern, start = files.Pattern(Path(folder, f"####.{suffix}")), clock.perf_counter()
+            with output.frames_to(pattern, options.size, FPS) as write:
+                for number in range(options.frames):
+                    write(number, picture())
+            return options.frames / (clock.perf_counter() - start)
+
+    fetch(render())
+    seconds = []
+    for _ in range(options.frames):
+        start, image = clock.perf_counter(), render()
+        device.synchronize()
+        rendered, last = clock.perf_counter(), fetch(image)
+        seconds.append((clock.perf_counter() - start, clock.perf_counter() - rendered))
+    whole, fetching = np.median(seconds, axis=0)
+    row = {"rendered": 1 / whole, "encoded": rate(lambda: last), "both": rate(lambda: fetch(render()))}
+    return row | {"of the slower": row["both"] / min(1 / whole, row["encoded"]), "fetch ms": 1e3 * fetching}
 
 
 def vulkan(options: argparse.Namespace, wait: Callable[[], None], denoiser: str) -> Rows:
@@ -134,18 +167,7 @@ def starting(cores: list[int]) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         picture = Path(folder, "frame_0000.png")
         environment = os.environ | {"TI_OFFLINE_CACHE_FILE_PATH": folder}
-        record = [
-            "record",
-            "gallery",
-            "--backend",
-            "cpu",
-            "--size",
-            "256x144",
-            "--frames",
-            "1",
-            "--warmup",
-            "0",
-        ]
+        record = ["record", "gallery", "--backend=cpu", "--size=256x144", "--frames=1", "--warmup=0"]
         record += ["-o", str(Path(folder, "frame_####.png"))]
         os.sched_setaffinity(0, cores)  # of this thread, and so of what it starts
         for label, arguments in (("cold cache", record), ("warm cache", record), ("--help", ["--help"])):
@@ -165,7 +187,7 @@ def starting(cores: list[int]) -> Rows:
 def _cases(options: argparse.Namespace) -> list[list[str]]:
     """Each is a back end, a function of this module, and its arguments."""
     wanted, cases = set(options.only), []
-    if wanted & {"frame", "stages"}:
+    if wanted & {"frame", "stages", "record"}:
         cases += [[options.backend, "sponza", name] for name in options.denoisers]
     if "memory" in wanted:
         cases.append([options.backend, "memory"])
@@ -228,7 +250,7 @@ def _options() -> argparse.Namespace:
     add("--pause", action="store_true", help="wait for Enter between compiling and timing")
     add("--case", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if {"frame", "stages", "vulkan"} & set(options.only) and "HUSHLIGHT_ASSETS" not in os.environ:
+    if {"frame", "stages", "record", "vulkan"} & set(options.only) and "HUSHLIGHT_ASSETS" not in os.environ:
         parser.error("HUSHLIGHT_ASSETS is not set. Point it at the folder that holds scenes/ and env/.")
     return options
 

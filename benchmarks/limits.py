@@ -66,7 +66,7 @@ class Peaks:
         )
 
 
-def stages(renderer: Renderer, show: Callable[[], None], peaks: Peaks) -> Iterator[tuple[str, Row]]:
+def stages(renderer: Renderer, show: Callable[[], object], peaks: Peaks) -> Iterator[tuple[str, Row]]:
     times: dict[str, list[float]] = defaultdict(list)
     for _ in range(_FRAMES):
         with compiler.awaited_launches() as launches:
