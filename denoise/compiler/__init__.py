@@ -48,6 +48,7 @@ __all__ = [
     "inline",
     "kernel",
     "limit_registers",
+    "local_words",
     "observers",
     "on_cpu",
     "resident_threads",
@@ -96,6 +97,23 @@ def inline(function: _Function) -> _Function:
 def evaluated(value: Any) -> Any:
     """For plain Python that runs inside a kernel: computes `value` here, once, and not at every use."""
     return impl.expr_init(value)
+
+
+def local_words(count: int) -> Any:
+    """In a kernel: a vector of integers that is not initialised. LLVM takes a second to zero 4,000 at once.
+
+    A variable gets its type from an assignment, so there is one, in a branch that is never taken.
+    """
+    builder, place = impl.get_runtime().compiling_callable.ast_builder(), core.DebugInfo("")
+    words, zero = impl.expr_init(None), Expr(0, dtype=ti.i32)
+    zeros = Expr(builder.make_matrix_expr([count], ti.i32, [zero.ptr] * count, place))
+    impl.begin_frontend_if(builder, zero, place)
+    builder.begin_frontend_if_true()
+    words._assign(zeros)
+    builder.pop_scope()
+    builder.begin_frontend_if_false()
+    builder.pop_scope()
+    return words
 
 
 def weighted_sum(start: Any, weights: Sequence[Any], values: Sequence[Any]) -> Any:

@@ -6,7 +6,7 @@ Each ray has a lane of `memory`, and is known by `top`, the place above its stac
 queue if its next link is a node, and in another if not.
 """
 
-from denoise.compiler import Static, evaluated, func, inline, ti, vector_kernel
+from denoise.compiler import Static, evaluated, func, inline, local_words, ti, vector_kernel
 from denoise.packing import as_float
 from tracer.bvh import steps
 from tracer.bvh.nodes import END, INSTANCE, STACK
@@ -37,7 +37,9 @@ def interleave(bvh: Hierarchy, assets: Assets, stage: ti.i32, wave: Wave) -> Non
         thread = lists.thread_of(shard)
         count = lists.rays_for(wave, stage, thread)
         if count:
-            memory = ti.Vector.zero(ti.i32, _WORDS)
+            memory = local_words(_WORDS)
+            for k in range(_WORDS):
+                memory[k] = 0
             taken, nodes, others = 0, 0, 0
             for lane in range(ti.min(count, _LANES)):
                 memory[lane * _LANE + _ENTRY] = -1
