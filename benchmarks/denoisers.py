@@ -309,10 +309,8 @@ def main(
     integrator.SPECIALISE = False  # the same pictures, for one compilation instead of five
     references = References(references_in, 2 * reference_spp)
     made = [Clip(name, size, pairs, references) for name in clip if quality]
-    clips, trials = (
-        [one for one in made if one.name not in TRIALS],
-        [one for one in made if one.name in TRIALS],
-    )
+    clips = [one for one in made if one.name not in TRIALS]
+    trials = [one for one in made if one.name in TRIALS]
     done("references")
     if scores := {one.name: one.score(1) for one in clips}:
         report_quality(scores)

@@ -57,10 +57,8 @@ class Peaks:
 
     def multiply_adds_a_second(self, count: int = _THREADS) -> float:
         """In the U-Net's precision."""
-        pair, values = (
-            ti.f16 if device.start() == "cuda" else ti.f32,
-            device.array(ti.f32, count // self._small),
-        )
+        pair = ti.f16 if device.start() == "cuda" else ti.f32
+        values = device.array(ti.f32, count // self._small)
         return (
             2 * _CHAINS * _ROUNDS * values.shape[0] / _seconds(lambda: _multiply_add(pair, _ROUNDS, values))
         )

@@ -93,10 +93,8 @@ def _search(
                         for k in ti.static(range(len(_PATCH))):
                             change = rgb(taps[k] - patch[k])
                             distance += change.dot(change) / (taps[k][3] + patch[k][3] + TINY) - 1.0
-                        distance, turn = (
-                            ti.max(distance, 0.0) / (STRENGTH * len(_PATCH)),
-                            there.normal - here.normal,
-                        )
+                        distance = ti.max(distance, 0.0) / (STRENGTH * len(_PATCH))
+                        turn = there.normal - here.normal
                         weight = plane_weight(here, there, vec2(dx, dy) * step, radius * step, focal)
                         weight *= window * window * there.confidence
                         weight *= ti.exp(-distance - NORMAL_SHARPNESS * turn.dot(turn))

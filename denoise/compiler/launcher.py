@@ -145,10 +145,8 @@ def _assembly_of(first_launch: Callable[[], None]) -> str:
     """
     library, home = ctypes.PyDLL(None), os.open(".", os.O_PATH)
     with tempfile.TemporaryDirectory() as folder, replaced(impl.current_cfg(), print_kernel_asm=True):
-        away, back = (
-            functools.partial(library.chdir, os.fsencode(folder)),
-            functools.partial(library.fchdir, home),
-        )
+        away = functools.partial(library.chdir, os.fsencode(folder))
+        back = functools.partial(library.fchdir, home)
         calls: Any = away, first_launch, back
         try:
             list(map(cast(Any, operator.call), calls))

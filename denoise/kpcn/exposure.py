@@ -30,10 +30,8 @@ def _meter(planes: Planes, cut: ti.i32, sums: device.Integers, unit: device.Floa
         top = (probe // _PROBES * 2 + 1) * planes.shape[1] // (2 * _PROBES)
         left, total = (probe % _PROBES * 2 + 1) * planes.shape[2] // (2 * _PROBES), 0.0
         for k in range(_PATCH * _PATCH):
-            y, x = (
-                ti.min(top + k // _PATCH, planes.shape[1] - 1),
-                ti.min(left + k % _PATCH, planes.shape[2] - 1),
-            )
+            y = ti.min(top + k // _PATCH, planes.shape[1] - 1)
+            x = ti.min(left + k % _PATCH, planes.shape[2] - 1)
             total += brightness(emitted(planes, y, x) + radiance(planes, y, x))
         if total > 0.0:
             mean = clamp(total / (3 * _PATCH * _PATCH * MID_GREY), _DIMMEST, BRIGHTEST)

@@ -169,14 +169,10 @@ def _trail(before: Static, tolerance: ti.f32, then: Guide, slack: ti.f32, positi
     for k in ti.static(range(4)):
         row, column = top + (k >> 1), left + (k & 1)
         offset = vec2(column, row) - position
-        valid = validity(
-            before, tolerance, then, slack, offset, clamp(row, 0, height - 1), clamp(column, 0, width - 1)
-        )
-        weights[k] = (
-            ti.select(inside(before, row, column), valid, 0.0)
-            * (1.0 - abs(offset[0]))
-            * (1.0 - abs(offset[1]))
-        )
+        tap_row, tap_column = clamp(row, 0, height - 1), clamp(column, 0, width - 1)
+        valid = validity(before, tolerance, then, slack, offset, tap_row, tap_column)
+        valid = ti.select(inside(before, row, column), valid, 0.0)
+        weights[k] = valid * (1.0 - abs(offset[0])) * (1.0 - abs(offset[1]))
     support = weights.sum()
     if support >= _LEAST_SUPPORT:
         weights *= ti.min(BORROWED_LENGTH + 2.0 * support, 1.0) / support
@@ -187,15 +183,13 @@ def _trail(before: Static, tolerance: ti.f32, then: Guide, slack: ti.f32, positi
                 row, column = nearest[1] + dy, nearest[0] + dx
                 if inside(before, row, column):
                     offset = vec2(column, row) - position
-                    score = validity(before, tolerance, then, slack, offset, row, column) / (
-                        1.0 + offset.dot(offset)
-                    )
+                    score = validity(before, tolerance, then, slack, offset, row, column)
+                    score = score / (1.0 + offset.dot(offset))
                     if score > best:
                         best, top, left = score, row, column
         weights = vec4(ti.select(best > 0.0, BORROWED_LENGTH, 0.0), 0.0, 0.0, 0.0)
-    return uvec2(
-        ti.u32(clamp(top, -1, height) + 1) << 16 | ti.u32(clamp(left, -1, width) + 1), _bytes(weights)
-    )
+    corner = ti.u32(clamp(top, -1, height) + 1) << 16 | ti.u32(clamp(left, -1, width) + 1)
+    return uvec2(corner, _bytes(weights))
 
 
 @func
@@ -207,10 +201,8 @@ def _lent_motion(planes: Static, y: ti.i32, x: ti.i32, nearness: ti.f32) -> vec2
         if ti.static(dy or dx):
             row, column = clamp(y + dy, 0, planes.shape[1] - 1), clamp(x + dx, 0, planes.shape[2] - 1)
             other = planes[SURFACE, row, column][0] - 1
-            lender_y, lender_x = (
-                ti.select(other < nearest, row, lender_y),
-                ti.select(other < nearest, column, lender_x),
-            )
+            lender_y = ti.select(other < nearest, row, lender_y)
+            lender_x = ti.select(other < nearest, column, lender_x)
             nearest = ti.min(nearest, other)
     return motion_at(planes, lender_y, lender_x)
 
@@ -220,16 +212,11 @@ def _edges(planes: Static, y: ti.i32, x: ti.i32, here: Guide) -> vec4:
     """The last four `Cues`."""
     found = vec4(0.0)
     for axis in ti.static(range(2)):
-        there = surface_at(
-            planes, ti.min(y + axis, planes.shape[1] - 1), ti.min(x + 1 - axis, planes.shape[2] - 1)
-        )
-        off = abs(there.nearness - here.nearness * (1.0 + here.slope[axis])) / (
-            there.nearness + here.nearness + 1e-20
-        )
-        found[axis], found[2 + axis] = (
-            _fraction((there.normal - here.normal).norm(), 0.3),
-            _fraction(off, 0.01),
-        )
+        row, column = ti.min(y + axis, planes.shape[1] - 1), ti.min(x + 1 - axis, planes.shape[2] - 1)
+        there, on_plane = surface_at(planes, row, column), here.nearness * (1.0 + here.slope[axis])
+        off = abs(there.nearness - on_plane) / (there.nearness + here.nearness + 1e-20)
+        found[axis] = _fraction((there.normal - here.normal).norm(), 0.3)
+        found[2 + axis] = _fraction(off, 0.01)
     return found
 
 
@@ -270,10 +257,8 @@ def _prepare(
                 if here.roughness < reflection.MATTE:
                     known, row, column = History(), ti.i32(position[1] + 0.5), ti.i32(position[0] + 0.5)
                     if (cut == 0) & inside(before, row, column):
-                        known.behind, known.length = (
-                            ti.f32(ti.i32(before[row, column][2]) >> 17) / 16383.0,
-                            1.0,
-                        )
+                        known.behind = ti.f32(ti.i32(before[row, column][2]) >> 17) / 16383.0
+                        known.length = 1.0
                     eye = vec3(eye_x, eye_y, eye_z)
                     seen = reflection.follow_reflection(
                         planes, y, x, here, known, position, depth, eye, focal
@@ -288,38 +273,29 @@ def _prepare(
                     then, along = here, here.slope.dot(shift)
                     then.nearness = ti.max(1.0 + along, 0.1) / depth
                     tolerance = ti.select(glossy, _NORMAL_TOLERANCE[1], _NORMAL_TOLERANCE[0])
-                    trail = _trail(
-                        before, tolerance, then, slack + SLOPE_ERROR * abs(along), position + shift
-                    )
+                    allowed = slack + SLOPE_ERROR * abs(along)
+                    trail = _trail(before, tolerance, then, allowed, position + shift)
                     if measured:
                         response = gradient.response(change, glossy, position + shift)
                         if ti.static(count == 1):
                             response = ti.max(response, 0.5 * gradient.response(change, 1, position))
                 albedo = rgb(unpack_tap(pack_tap(vec4(reflectance(planes, count, signal, y, x), 0.0))))
-                words = pack_tap(
-                    vec4(
-                        _factor(albedo, ALBEDO_FLOOR / trust, radiance(planes, y, x))
-                        * ti.select(hit, 1.0, 0.0),
-                        response,
-                    )
-                )
-                inputs[_lobe_record(count, signal), y, x] = words
+                factor = _factor(albedo, ALBEDO_FLOOR / trust, radiance(planes, y, x))
+                factor = factor * ti.select(hit, 1.0, 0.0)
+                inputs[_lobe_record(count, signal), y, x] = pack_tap(vec4(factor, response))
                 inputs[_lobe_record(count, signal) + 1, y, x] = trail
             value = without_firefly(planes, count, signal, y, x, 0.0, _FIREFLY_LEVEL * unit)
             # A black surface, like a hole, tells nothing of the light.
-            told = ti.select(
-                (brightness(albedo) * trust >= ALBEDO_FLOOR) | (brightness(value) > 0.0), samples, 0.0
-            )
-            inputs[_SIGNALS + signal, y, x] = pack_tap(
-                vec4(demodulated(value * trust, albedo * trust) * ti.min(told, 1.0), told)
-            )
+            tells = (brightness(albedo) * trust >= ALBEDO_FLOOR) | (brightness(value) > 0.0)
+            told = ti.select(tells, samples, 0.0)
+            light = demodulated(value * trust, albedo * trust) * ti.min(told, 1.0)
+            inputs[_SIGNALS + signal, y, x] = pack_tap(vec4(light, told))
 
         guide, edges, glow = pack_guide(here), _edges(planes, y, x, here), emitted(planes, y, x)
         turn = ti.sqrt(2.0 * seen.blend)
         inputs[_SHAPE, y, x] = uvec2(guide[0], guide[1])
-        inputs[_PLANE, y, x] = uvec2(
-            guide[2], as_word(_DARK * unit) >> 16 << 16 | _bytes(vec4(edges[3], 0, 0, 0))
-        )
+        dark = as_word(_DARK * unit) >> 16 << 16
+        inputs[_PLANE, y, x] = uvec2(guide[2], dark | _bytes(vec4(edges[3], 0, 0, 0)))
         inputs[_CUES, y, x] = uvec2(
             _bytes(vec4(_fraction(drift, 0.7), _fraction(parallax, 0.7), seen.slip, turn)),
             _bytes(vec4(0.5 + 0.5 * seen.behind, edges[0], edges[1], edges[2])),

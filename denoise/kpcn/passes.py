@@ -128,10 +128,8 @@ def _gather(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> N
     for signal, past in enumerate(pasts):
         buffers.moved_history[signal, y, x] = stored.pack_past(past)
     mean, slopes = pack_color(ramp.mean), pack_slopes(ramp)
-    buffers.moved_ramps[y, x], buffers.moved_notes[y, x] = (
-        uvec4(mean[0], mean[1], slopes[0], slopes[1]),
-        notes,
-    )
+    buffers.moved_ramps[y, x] = uvec4(mean[0], mean[1], slopes[0], slopes[1])
+    buffers.moved_notes[y, x] = notes
 
 
 def _blend(buffers: Buffers, moment: Moment, place: Place, y: Any, x: Any) -> None:

@@ -112,18 +112,14 @@ def _record(weighed: list[list[tuple[Any, Any]]], position: Any, found: Any) -> 
 
 
 def _view(buffers: Buffers, moment: Moment, place: Place, kind: Any, y: Any, x: Any) -> vec3:
-    signals, pasts = (
-        pixel_of(buffers, y, x).signals,
-        [past_at(buffers.history, s, y, x) for s in buffers.signals],
-    )
+    signals = pixel_of(buffers, y, x).signals
+    pasts = [past_at(buffers.history, s, y, x) for s in buffers.signals]
     radiance, mixes = passes.composition(buffers, moment, place, y, x)
+    blends = [
+        ti.min(s.samples, 1.0) / ti.max(past.length, 1.0) for s, past in zip(signals, pasts, strict=True)
+    ]
     options = [
-        _colored(
-            [
-                ti.min(s.samples, 1.0) / ti.max(past.length, 1.0)
-                for s, past in zip(signals, pasts, strict=True)
-            ]
-        ),
+        _colored(blends),
         _colored([ti.min(past.length / LONGEST_HISTORY, 1.0) for past in pasts]),
         _colored([1.0 - shares[0] for shares in mixes]),
         _colored([signal.response for signal in signals]),

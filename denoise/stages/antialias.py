@@ -159,10 +159,8 @@ def _known(history: Static, count: Static, y: ti.i32, x: ti.i32) -> ti.f32:
             length = unpack_history(history[signal, y, x]).length
         if length < 1.0:  # a hole that moves with the checkerboard never gets any
             row, column = ti.min(y ^ 1, history.shape[1] - 1), ti.min(x ^ 1, history.shape[2] - 1)
-            beside, below = (
-                unpack_history(history[signal, y, column]),
-                unpack_history(history[signal, row, x]),
-            )
+            beside = unpack_history(history[signal, y, column])
+            below = unpack_history(history[signal, row, x])
             length = ti.max(beside.length, below.length)
     return ti.max(length, 1.0)
 

@@ -123,11 +123,9 @@ def test_one_frame_is_filtered_as_the_formulas_say(backend):
                 side ** (abs(dy) + abs(dx)) * (1 + relief * squared(tap_normal - normal) + distance) ** -4
             )
             weight *= tap_noise > 0
-            colors, noises, weights = (
-                colors + weight[..., None] * tap,
-                noises + weight**2 * tap_noise,
-                weights + weight,
-            )
+            colors = colors + weight[..., None] * tap
+            noises = noises + weight**2 * tap_noise
+            weights = weights + weight
         color, noise = colors / weights[..., None], noises / weights**2
     np.testing.assert_allclose(image, color, rtol=0.02)
 

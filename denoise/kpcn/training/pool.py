@@ -205,7 +205,5 @@ def _merge(planes: Planes) -> None:
         light, words, motion = pack_color(radiance(planes, y, x)), planes[ALBEDO, y, x], planes[MOTION, y, x]
         albedo = pack_color(unpack_color(words[0], words[1]) + unpack_color(words[2], words[3]))
         planes[DIFFUSE, y, x], planes[SPECULAR, y, x] = uvec4(0, 0, light[0], light[1]), uvec4(0)
-        planes[ALBEDO, y, x], planes[MOTION, y, x] = (
-            uvec4(albedo[0], albedo[1], 0, 0),
-            uvec4(motion[0], motion[1], 0, 0),
-        )
+        planes[ALBEDO, y, x] = uvec4(albedo[0], albedo[1], 0, 0)
+        planes[MOTION, y, x] = uvec4(motion[0], motion[1], 0, 0)

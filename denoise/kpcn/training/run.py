@@ -48,10 +48,8 @@ class Run:
             start = Weights(start, {name: value.numpy() for name, value in values.items()})
         self.settings, signals = settings, start.architecture.signals
         self._crop = min(settings.crop, data.size[0]), min(settings.crop, data.size[1])
-        self._window, on_gpu = (
-            min(settings.window, data.frames),
-            device.start() == "cuda" and torch.cuda.is_available(),
-        )
+        self._window = min(settings.window, data.frames)
+        on_gpu = device.start() == "cuda" and torch.cuda.is_available()
         self._batch = pool.Batch(
             signals, self._window, settings.batch, self._crop, "cuda" if on_gpu else "cpu"
         )
