@@ -9,6 +9,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # PyTorch's threads spin, and cra
 
 def pytest_addoption(parser):
     parser.addoption("--backend", default="cpu", help="the Taichi back end that kernels are tested on")
+    parser.addoption("--check-bounds", action="store_true", help="check every index in kernels, on the CPU")
     parser.addoption(
         "--forbid-skips", action="store_true", help="fail what is skipped, unless it needs a GPU"
     )
@@ -42,7 +43,24 @@ def backend(request):
     """Starts the back end under test. Every test that launches a kernel uses this."""
     from denoise import device
 
-    return device.start(request.config.getoption("--backend"))
+    name = device.start(request.config.getoption("--backend"))
+    if request.config.getoption("--check-bounds"):
+        check_bounds()
+    return name
+
+
+def check_bounds():
+    """Only debug mode reports a failed check, but compiling in it would also report every hash's overflow."""
+    from denoise.compiler import Launcher, replaced, ti
+
+    config, compile_variant = ti.lang.impl.current_cfg(), Launcher._compile
+    config.debug = config.check_out_of_bound = True
+
+    def checked(*arguments):
+        with replaced(config, debug=False):
+            return compile_variant(*arguments)
+
+    Launcher._compile = checked
 
 
 @pytest.fixture(scope="session")
