@@ -2,8 +2,12 @@
 
 import importlib.util
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from denoise.catalog import DenoiserSettings
 from denoise.denoiser import Denoiser
@@ -18,8 +22,8 @@ def adopt(spec: Any, settings: DenoiserSettings) -> Denoiser:
     if isinstance(found, type):
         try:
             found = found(settings) if issubclass(found, Denoiser) else found()
-        except TypeError as error:
-            raise UsageError(f"The denoiser {found.__name__} cannot be created: {error}") from error
+        except Exception as error:
+            raise UsageError(f"The denoiser {found.__name__} cannot be created: {_told(error)}") from error
     if not callable(found):
         raise UsageError(f"{spec!r} is not a denoiser. Give a name, or a class with __call__(frame).")
     if not isinstance(found, Denoiser):
@@ -40,7 +44,7 @@ class Custom(Denoiser):
         self.name = getattr(inner, "name", getattr(inner, "__name__", type(inner).__name__))
         self.legends = getattr(inner, "legends", self.legends)
         if hasattr(inner, "kernel_at"):
-            self.kernel_at = inner.kernel_at
+            self.kernel_at = self._kernel_at
         self.requires = frozenset(getattr(inner, "requires", self.requires))
         if unknown := sorted(self.requires - {*CHANNELS, "gradient", "first_hit"}):
             names = ", ".join(CHANNELS)
@@ -60,7 +64,26 @@ class Custom(Denoiser):
 
     def views(self) -> dict[str, Image]:
         found = self.inner.views() if hasattr(self.inner, "views") else {}
-        return {name: v if isinstance(v, Image) else Image.from_numpy(v) for name, v in found.items()}
+        return {
+            name: view if isinstance(view, Image) else Image.from_numpy(self._three(view, f"view '{name}'"))
+            for name, view in found.items()
+        }
+
+    def _kernel_at(self, x: int, y: int) -> NDArray[np.float32]:
+        weights = self._three(self.inner.kernel_at(x, y), "kernel")
+        if len(weights) != weights.shape[1] or len(weights) % 2 == 0:
+            raise UsageError(f"The kernel of {self.name} is {weights.shape[:2]}. Give (n, n), with n odd.")
+        return weights
+
+    def _three(self, values: Any, what: str) -> NDArray[np.float32]:
+        """(height, width, 3) from an array or a tensor. A single component stands for all three."""
+        array = np.asarray(values.detach().float().cpu() if hasattr(values, "detach") else values, np.float32)
+        if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,)):
+            raise UsageError(
+                f"The {what} of {self.name} has the shape {array.shape}. "
+                "Give (height, width) or (height, width, 3)."
+            )
+        return np.broadcast_to(np.atleast_3d(array), (*array.shape[:2], 3))
 
 
 def _load(spec: str) -> Any:
@@ -70,11 +93,20 @@ def _load(spec: str) -> Any:
     if not path.is_file() or found is None:
         raise UsageError(f"There is no file {file}. Name a denoiser of your own as file.py:Class.")
     module = sys.modules[found.name] = importlib.util.module_from_spec(found)
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # for the modules beside it; last, so that they hide no package
     try:
         # From the source: cached byte code would hide an edit of the same length within the same second.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
-        raise UsageError(f"{file} does not load: {type(error).__name__}: {error}") from error
+        raise UsageError(f"{file} does not load: {_told(error)}") from error
     if not hasattr(module, name):
         raise UsageError(f"{file} defines no '{name}'. Name a class of that file.")
     return getattr(module, name)
+
+
+def _told(error: Exception) -> str:
+    """An exception in the user's code, with the line at which it left that code."""
+    steps = traceback.extract_tb(error.__traceback__)[1:2]
+    place = "".join(f" ({Path(step.filename).name}, line {step.lineno})" for step in steps)
+    return f"{type(error).__name__}: {error}{place}"

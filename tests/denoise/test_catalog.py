@@ -28,6 +28,11 @@ class Flat:
 
 class Needy:
     def __init__(self, argument): ...
+
+
+class Broken:
+    def __init__(self):
+        open("absent.pt")
 """
 
 
@@ -81,11 +86,38 @@ def test_a_class_from_a_file(backend, own):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("Flat", r"Flat returned .* not \(4, 6\)"), ("Needy", "argument"), ("No", "no 'No'")],
+    [
+        ("Flat", r"Flat returned .* not \(4, 6\)"),
+        ("Needy", "argument"),
+        ("No", "no 'No'"),
+        ("Broken", r"absent.pt' .my: filter.py, line 24"),
+    ],
 )
 def test_a_wrong_class_is_named(backend, own, name, message):
     with pytest.raises(UsageError, match=message):
         catalog.create(f"{own}:{name}")(grey())
+
+
+def test_a_class_may_import_the_modules_beside_it(backend, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "neighbouring_model.py").write_text(OWN)
+    (tmp_path / "entry.py").write_text("from neighbouring_model import Half")
+    assert (catalog.create(f"{tmp_path / 'entry.py'}:Half")(grey()).to_numpy() == 1).all()
+
+
+def test_a_view_or_a_kernel_may_be_grey(backend):
+    def own(frame): ...
+
+    values = np.arange(9.0).reshape(3, 3)
+    own.views, own.kernel_at = lambda: {"weight": values}, lambda x, y: values[:x, :y]
+    denoiser = catalog.create(own)
+    np.testing.assert_array_equal(denoiser.views()["weight"].to_numpy(), np.dstack([values] * 3))
+    np.testing.assert_array_equal(denoiser.kernel_at(3, 3), np.dstack([values] * 3))
+    with pytest.raises(UsageError, match=r"kernel of own is \(2, 2\)"):
+        denoiser.kernel_at(2, 2)
+    values = values[0]
+    with pytest.raises(UsageError, match=r"view 'weight' of own has the shape \(3,\)"):
+        denoiser.views()
 
 
 def test_a_function_may_return_a_tensor(backend):
