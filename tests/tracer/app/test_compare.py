@@ -65,8 +65,9 @@ def test_the_verdict_keeps_to_the_budget():
     rows = [row("slow", 9, (0.8, 40, 50, 1)), row("quick", 5, (0, 31, 33, 1), (1, 29, 38, 6))]
     closest, steadiest = verdict(rows, 8)
     assert "quick at stability 0," in closest and "quick at stability 1," in steadiest
-    warning, closest, _ = verdict(rows[:1], 8)
-    assert warning.startswith("Nothing fits 8 ms; slow takes 9.0") and closest.startswith("Closest: slow,")
+    warning, both = verdict(rows[:1], 8)
+    assert warning.startswith("Nothing fits 8 ms; slow takes 9.0")
+    assert both.startswith("Closest and steadiest: slow,")
 
 
 def test_scores_are_those_of_the_python_api_on_the_same_samples(hushlight):
@@ -83,7 +84,7 @@ def test_scores_are_those_of_the_python_api_on_the_same_samples(hushlight):
         *variants,
     )
     printed = hushlight("compare", *arguments, "-o", "report").out
-    assert NAME in printed and "Closest within 1e+06 ms: svgf at stability" in printed
+    assert NAME in printed and " within 1e+06 ms: svgf at stability" in printed
     report = results()
     raw, more, svgf = report["scenes"][0]["results"]
 

@@ -68,11 +68,14 @@ def verdict(rows: list[dict[str, Any]], budget: float | None) -> list[str]:
             "Try a smaller --size, or variants with spp=0.5 or quality=fast.",
             *verdict([{**row, "fits_budget": None} for row in rows], None),
         ]
+    tried = [(row, point) for row in fitting for point in row["curve"]]
+    closest = max(tried, key=lambda one: one[1]["psnr"])
+    steadiest = max(tried, key=lambda one: one[1]["temporal_psnr"])
+    best = {"Closest": closest, "Steadiest": steadiest}
+    if closest is steadiest:
+        best = {"Closest and steadiest": closest}
     within, sentences = "" if budget is None else f" within {budget:g} ms", []
-    for title, name in (("Closest", "psnr"), ("Steadiest", "temporal_psnr")):
-        row, point = max(
-            ((row, point) for row in fitting for point in row["curve"]), key=lambda one: one[1][name]
-        )
+    for title, (row, point) in best.items():
         setting = f" at stability {point['stability']:g}" * (len(row["curve"]) > 1)
         sentences.append(
             f"{title}{within}: {row['denoiser']}{setting}, with a PSNR of {point['psnr']:.1f} dB, "
