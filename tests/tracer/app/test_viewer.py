@@ -16,6 +16,7 @@ from tracer.app import options, staging
 from tracer.app.options import Options
 from tracer.app.viewer import magnifier, navigation, views
 from tracer.app.viewer.capture import Capture
+from tracer.app.viewer.editor import Editor, aimed
 from tracer.app.viewer.inspection import ERROR, GUIDE_CHECK, RESULT
 from tracer.app.viewer.pacing import LEAST_HEIGHT, SAVINGS, Pacer
 from tracer.app.viewer.session import Session
@@ -225,6 +226,41 @@ def test_the_guide_check_finds_little_wrong_with_the_tracer(session):
     shown(session)
     session.flown = navigation.fly(session.camera, (0.2, 0, 0))
     assert (np.ptp(shown(session)[8:-8, 8:-8], axis=2) > 0).mean() < 0.05  # marks are coloured
+
+
+def test_the_guide_check_keeps_a_floor_at_a_grazing_angle(session):
+    floor = scenes.Scene("floor")
+    corners = [(-900, 0, 900), (900, 0, 900), (900, 0, -900), (-900, 0, -900)]
+    floor.add(scenes.Mesh(corners, [(0, 1, 2), (0, 2, 3)], scenes.Material()))
+    session = Session(replace(session.shot, scene=floor), session.options)
+    session.inspection.name = GUIDE_CHECK
+    for ahead in (0, 1):
+        session.flown = scenes.Camera.look_at((0, 1, -ahead), (0, 1, -9))
+        picture = shown(session)
+    assert not np.ptp(picture[26:], axis=2).any()  # from two rows below the horizon
+
+
+def test_an_edit_can_be_undone_and_its_animation_plays_again():
+    scene = scenes.load("cornell")
+    node = next(track.target for track in scene.animation.tracks if track.attribute == "translation")
+
+    def place():
+        return scene.pose(1).world_from_node[node.index, :3, 3].tolist()
+
+    editor, original = Editor(scene), place()
+    for height in (5, 7):
+        editor.hold(node, "translation", (0, height, 0))
+        assert place() == [0, height, 0]
+    editor.restore(node, "translation")
+    assert place() == original
+
+
+def test_a_sun_is_aimed_in_the_world_whatever_its_parent():
+    scene = scenes.Scene("sun")
+    parent = scene.add(rotation=(0.5, 0.1, 0.2, 0.7), scale=(1, 2, 3))
+    sun = scene.add(light=scenes.Light("directional"), parent=parent, rotation=aimed(parent.matrix, 90, 30))
+    toward = scene.pose().world_from_node[sun.index, :3, 2]
+    assert toward / np.linalg.norm(toward) == pytest.approx((0.75**0.5, 0.5, 0), abs=1e-6)
 
 
 CAMERA = scenes.Camera.look_at((0, 0, 4), (0, 0, 0))

@@ -175,6 +175,23 @@ def test_the_edit_panel_changes_lights_and_materials(viewer):
         viewer.until(lambda: color(viewer, 380, 130).mean() > lit + 40)
         viewer.fill_in(220, position, "9")  # up through the ceiling, and out of its animation
         viewer.until(lambda: color(viewer, 380, 130).mean() < lit / 4)
+        viewer.click(220, position, button=3)
+        viewer.until(lambda: color(viewer, 380, 130).mean() > lit)
+
+
+def test_a_double_click_opens_the_edit_panel_even_if_frames_are_slow(viewer):
+    (viewer.folder / "own.py").write_text(
+        OWN.replace("return frame", "__import__('time').sleep(0.3); return frame")
+    )
+    viewer.do("key 0", "key F2")
+    viewer.until(lambda: viewer.title == "cornell - Own - Hushlight")
+    wall = color(viewer, 160, 240)[0]
+    viewer.do("mousemove 490 200", "click --repeat 2 --delay 20 1")
+    viewer.until(lambda: color(viewer, 160, 240)[0] < wall / 2)  # behind the panel
+    viewer.choose("none")
+    viewer.click(100, HEADERS["Edit"])
+    viewer.do("mousemove 500 200 key F2")
+    (viewer.folder / "own.py").write_text(OWN)
 
 
 def test_the_magnifier_shows_a_denoiser_s_kernel(viewer):
@@ -204,6 +221,18 @@ def test_a_fault_in_the_user_s_denoiser_can_be_mended_while_the_viewer_runs(view
     viewer.until(
         lambda: viewer.title == "cornell - Own - Hushlight" and color(viewer, 320, 130).argmax() == 2
     )
+    (viewer.folder / "own.py").write_text(OWN)
+
+
+@pytest.mark.parametrize(("member", "key"), [("views(self)", "v"), ("kernel_at(self, x, y)", "z")])
+def test_a_fault_in_the_user_s_views_or_kernel_leaves_the_window_open(viewer, member, key):
+    (viewer.folder / "own.py").write_text(f"{OWN}\n    def {member}:\n        raise KeyError('{member}')\n")
+    viewer.send("key", "0")
+    viewer.until(lambda: viewer.title == "cornell - Own - Hushlight")
+    viewer.send("key", key)
+    viewer.until(lambda: f"KeyError('{member}'). Mend it" in viewer.log)
+    viewer.until(lambda: viewer.title == "cornell - none - Hushlight")
+    viewer.do("key shift+v" if key == "v" else "key z")
     (viewer.folder / "own.py").write_text(OWN)
 
 
@@ -256,6 +285,12 @@ def test_a_dense_screen_doubles_the_window_and_the_interface(tmp_path, program):
         viewer.click(2 * 160, 2 * 36)
         viewer.until(lambda: viewer.title == "cornell - none - Hushlight")
         viewer.do("key F2")
+
+
+def test_the_default_window_shrinks_to_a_small_screen(tmp_path, program):
+    with opened(tmp_path, program, "cornell --backend cpu --scale 0.1 --denoiser none") as viewer:
+        assert f"{WIDTH}x{WIDTH * 9 // 16}" in viewer.send("getwindowgeometry", viewer.window)
+        viewer.send("mousemove", 500, 200)
 
 
 def test_without_a_display_it_points_to_record(tmp_path):

@@ -15,26 +15,31 @@ from tracer.app.viewer.inspection import GUIDE_CHECK, RESULT
 from tracer.app.viewer.session import Session
 
 HELP = {
-    "Left drag": "Orbit",
-    "Middle drag, Shift + left drag": "Pan",
-    "Right drag": "Look around",
-    "Wheel": "Zoom",
-    "W A S D, Q E": "Fly; down and up. Shift is faster",
-    "F": "Frame the whole scene",
-    "C": "The scene's next camera",
-    f"1 to {len(catalog.NAMES)}": "Denoiser",
-    "0": "Your own denoiser, read again from its file",
-    "X": "Split against the raw samples",
-    "V, Shift + V": "Next and previous view",
-    "G": "Guide check",
-    "Z": "Magnifier and pixel values",
-    "Space": "Pause",
-    "Left, Right": "Step one frame",
-    "R": "Record a video and its camera path",
-    "F1": "This list",
-    "F2": "Hide the panels",
-    "F12": "Save the picture",
-    "Ctrl + Q": "Quit",
+    "Move": {
+        "Left drag": "Orbit",
+        "Middle drag": "Pan; or Shift + left drag",
+        "Right drag": "Look around",
+        "Wheel": "Zoom",
+        "W A S D, Q E": "Fly; down and up. Shift is faster",
+        "F": "Frame the whole scene",
+        "C": "The scene's next camera",
+    },
+    "Compare": {
+        f"1 to {len(catalog.NAMES)}": "Choose the denoiser",
+        "0": "Your own denoiser, read again from its file",
+        "X": "Split against the raw samples",
+        "V, Shift + V": "Next and previous view",
+        "G": "Guide check",
+        "Z": "Magnifier, pixel values and kernel",
+        "Double click": "Pick an object to edit",
+    },
+    "Play and save": {
+        "Space": "Pause",
+        "Left, Right": "Step one frame",
+        "R": "Record a video and its camera path",
+        "F12": "Save the picture",
+    },
+    "Window": {"F1": "Show or hide this list", "F2": "Show or hide the panels", "Ctrl + Q": "Quit"},
 }
 
 Key = imgui.Key

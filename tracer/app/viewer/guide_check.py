@@ -20,7 +20,7 @@ MARKS = {
 """What each sRGB colour means."""
 
 MOTION_ERROR, DEPTH_AGAINST_NORMAL, REJECTED, NO_SIGNAL = MARKS.values()
-SAME_DEPTH = 0.03  # relative; of nine neighbours, one comes this close on all but grazing surfaces
+SAME_DEPTH = 0.03  # relative, beyond the range of nine neighbours, which is wide at a grazing angle
 SAME_ALBEDO = 0.15  # beyond the range of nine neighbours; more than texture filtering and jitter explain
 SAME_NORMAL = 0.5  # the cosine of 60°, which leaves room for normal maps
 
@@ -87,14 +87,15 @@ def _check(
     for y, x in out:
         now, motion = _summary(planes, y, x), planes[MOTION, y, x]
         source = ti.floor(vec2(x, y) + 0.5 + vec2(as_float(motion[0]), as_float(motion[1])), ti.i32)
-        expected, found, darkest, brightest = as_float(motion[2]), 0, 1e30, 0.0
+        expected, nearest, farthest, darkest, brightest = as_float(motion[2]), 1e30, 0.0, 1e30, 0.0
         for k in range(9):
             row, column = source[1] + k // 3 - 1, source[0] + k % 3 - 1
             if (0 <= row < out.shape[0]) and (0 <= column < out.shape[1]):
                 then = previous[row, column]
                 darkest, brightest = ti.min(darkest, then[2]), ti.max(brightest, then[2])
-                if (then[1] == now[1]) & (abs(then[0] - expected) < SAME_DEPTH * expected):
-                    found = 1
+                if then[1] == now[1]:
+                    nearest, farthest = ti.min(nearest, then[0]), ti.max(farthest, then[0])
+        found = (nearest < (1.0 + SAME_DEPTH) * expected) & (farthest > (1.0 - SAME_DEPTH) * expected)
         bent = 0.0
         if (0 < y < out.shape[0] - 1) and (0 < x < out.shape[1] - 1):
             flat = _tangent(planes, lens, y, x, 1, 0).cross(_tangent(planes, lens, y, x, 0, 1))

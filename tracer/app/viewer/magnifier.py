@@ -33,6 +33,7 @@ class Magnifier:
             return
         column, row = int(across * image.size[0]), int(down * image.size[1])
         with plate("magnifier", self._place(), (0, 0)):
+            imgui.internal.bring_window_to_display_front(imgui.internal.get_current_window())
             self._size = imgui.get_window_size()
             margin = MAGNIFIED // 2
             ys, xs = np.ogrid[row - margin : row + margin + 1, column - margin : column + margin + 1]
@@ -44,18 +45,22 @@ class Magnifier:
             rows("values", [(name, *map(_number, value.ravel())) for name, value in values], 3, em(3.7))
             # A denoiser that was chosen in this frame has not seen one yet.
             if hasattr(denoiser, "kernel_at") and session.has_run(denoiser):
-                self._kernel(np.asarray(denoiser.kernel_at(column, row), np.float32))
+                with session.deferring():
+                    self._kernel(np.asarray(denoiser.kernel_at(column, row), np.float32))
 
     def _place(self) -> tuple[float, float]:
         """Beside the cursor, and inside the window."""
         cursor, screen = imgui.get_io().mouse_pos, imgui.get_io().display_size
         left = cursor.x + em(1.5) if cursor.x < 0.55 * screen.x else cursor.x - em(1.5) - self._size.x
+        left = max(min(left, screen.x - self._size.x), 0)
         return left, max(min(cursor.y - self._size.y / 2, screen.y - self._size.y - em(3.4)), em(2.1))
 
     def _values(self, session: Session, image: Image, column: int, row: int) -> dict[str, NDArray[Any]]:
         values = {"pixel": np.array([column, row]), "radiance": self._probe.color(image, column, row)}
         pixel, viewed = self._probe.frame(session.renderer.frame, column, row), session.inspection.name
         values |= {name: pixel[name].to_numpy() for name in (*PROBED, viewed) if name in pixel.channels}
+        if "motion" in values:  # or the rounding error of a still camera would read as movement
+            values["motion"] = values["motion"].round(3) + 0
         if isinstance(source := session.inspection.source, Image):
             place = column * source.size[0] // image.size[0], row * source.size[1] // image.size[1]
             values[viewed] = self._probe.color(source, *place)

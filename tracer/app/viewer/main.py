@@ -22,6 +22,8 @@ def run(options: Options, scene: str) -> None:
         staging.create_denoiser(options)
         shot = loading.result()
     with Window(options[SizeSettings].pixels, console.plain(f"{shot.scene.name} - Hushlight")) as window:
+        if "size" not in options.values:
+            window.fit_screen()
         staging.announce()
         application = Application(window, options)
         controls, overlays = Controls(application), Overlays(application)

@@ -6,6 +6,7 @@ from imgui_bundle import imgui
 
 import scenes
 from denoise import catalog
+from scenes.generator import PREFIX
 from scenes.loading import RADIANCE_SUFFIXES, READERS
 from tracer.app import files
 from tracer.app.viewer.application import Application
@@ -82,7 +83,7 @@ class Menus:
             application.open(str(files.path_of(self._path.strip().strip("\"'"))))
             imgui.close_current_popup()
         for heading, names in (
-            ("Built in", [*scenes.BUILTIN]),
+            ("Built in", [*scenes.BUILTIN, _next_generated(source)]),
             ("In this folder", [*map(str, self._nearby)]),
         ):
             if names:
@@ -131,6 +132,12 @@ class Menus:
 def _entry(label: str, key: str = "", checked: bool = False, place: object = "") -> bool:
     """Whether it was chosen. `place` tells entries of the same label apart."""
     return imgui.menu_item(f"{literal(label)}##{literal(str(place))}", key, checked)[0]
+
+
+def _next_generated(source: str) -> str:
+    """The generated scene after this one, so that choosing the entry again shows another."""
+    seed = source.removeprefix(PREFIX)
+    return f"{PREFIX}{int(seed) + 1 if seed.isdecimal() else 0}"
 
 
 def _openable(folder: Path) -> list[Path]:

@@ -7,7 +7,7 @@ from imgui_bundle import imgui
 
 from tracer.app.viewer import controls, guide_check
 from tracer.app.viewer.application import Application
-from tracer.app.viewer.drawing import ACCENT, DIM, PANEL_WIDTH, Flags, em, packed, plate, rows, swatch, text
+from tracer.app.viewer.drawing import ACCENT, DIM, PANEL_WIDTH, Flags, em, packed, plate, swatch, text
 from tracer.app.viewer.inspection import ERROR, GUIDE_CHECK, RESULT
 from tracer.app.viewer.magnifier import Magnifier
 from tracer.app.viewer.reference import REFERENCE
@@ -34,7 +34,7 @@ class Overlays:
             self._magnifier.draw(session, application.picture)
         if application.show_keys:
             with plate("keys", (screen.x / 2, screen.y / 2), (0.5, 0.5)):
-                rows("keys", controls.HELP.items())
+                _keys(columns=2 if screen.y < em(36) and screen.x > em(42) else 1)
         if time.monotonic() < application.notice_until:
             left = em(PANEL_WIDTH + 0.6) if application.show_panels and screen.x > em(2 * PANEL_WIDTH) else 0
             with plate("notice", ((left + screen.x) / 2, em(2.1)), (0.5, 0)):
@@ -87,6 +87,21 @@ class Overlays:
                     Coding.IDENTITY: "One colour for each object; black for none",
                 }[legend.coding]
             )
+
+
+def _keys(columns: int) -> None:
+    groups = list(controls.HELP.items())
+    for column in range(columns):
+        imgui.begin_group()
+        for heading, keys in groups[column::columns]:
+            text(heading, ACCENT)
+            for key, meaning in keys.items():
+                text(key, DIM)
+                imgui.same_line(em(6.5))
+                text(meaning)
+            imgui.spacing()
+        imgui.end_group()
+        imgui.same_line(0, em(1.2))
 
 
 def _ramp(top: float) -> None:

@@ -37,13 +37,11 @@ class Panels:
         application = self.application
         application.session.renderer.profile = False  # it slows the frame, so only an open plot asks for it
         if application.show_panels:
-            with application.reporting():
-                self._pick()
             self._menus.draw()
-            self._settings()
+            self._settings(picked=self._pick())
             self._time_line()
 
-    def _settings(self) -> None:
+    def _settings(self, picked: bool) -> None:
         application, session, screen = self.application, self.application.session, imgui.get_io().display_size
         imgui.set_next_window_pos((em(0.6), em(2.1)))
         imgui.set_next_window_size_constraints(
@@ -62,6 +60,8 @@ class Panels:
             self._edit("exposure", automatic=session.display.exposure)
             self._edit("tonemap", "light_scale")
             self._environment()
+        if picked:
+            imgui.set_next_item_open(True)
         if imgui.collapsing_header("Edit"):
             with application.reporting():
                 self._current_editor().draw(session.time)
@@ -121,14 +121,16 @@ class Panels:
             self._editor = Editor(self.application.session.scene)
         return self._editor
 
-    def _pick(self) -> None:
+    def _pick(self) -> bool:
+        """Whether a double click has chosen an object to edit."""
         io = imgui.get_io()
         if imgui.is_mouse_double_clicked(0) and not io.want_capture_mouse:
-            objects = self.application.session.renderer.frame.object_id.to_numpy()
-            place = np.array([io.mouse_pos.y / io.display_size.y, io.mouse_pos.x / io.display_size.x]).clip(
-                0, 0.9999
-            )
-            self._current_editor().pick(int(objects[tuple((place * objects.shape).astype(int))]))
+            with self.application.reporting():
+                objects = self.application.session.renderer.frame.object_id.to_numpy()
+                shares = io.mouse_pos.y / io.display_size.y, io.mouse_pos.x / io.display_size.x
+                row, column = (np.clip(shares, 0, 0.9999) * objects.shape).astype(int)
+                return self._current_editor().pick(int(objects[row, column]))
+        return False
 
     def _time_line(self) -> None:
         application, session, screen = self.application, self.application.session, imgui.get_io().display_size
@@ -187,5 +189,6 @@ def _plot(frames: list[dict[str, float]]) -> None:
     imgui.dummy((width, height))
     for k, (name, median) in enumerate(zip(names, np.median(times, axis=0), strict=True)):
         swatch(name, STAGE_COLORS[k % len(STAGE_COLORS)])
-        imgui.same_line(em(12))
-        text(f"{median:.2f} ms")
+        words = f"{median:.2f} ms"
+        imgui.same_line(imgui.get_cursor_pos_x() + width - imgui.calc_text_size(words).x)
+        text(words)

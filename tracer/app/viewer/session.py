@@ -3,7 +3,8 @@
 import math
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 import scenes
@@ -57,6 +58,7 @@ class Session:
         self._shown: tuple[object, ...] = ()
         self._sound: tuple[Options, str | None] = options, None  # of the last frame that was finished
         self._ran: list[Denoiser] = []
+        self._fault: Exception | None = None
         self._metered = -math.inf
 
     @property
@@ -104,11 +106,22 @@ class Session:
 
     def view_names(self) -> dict[str, list[str]]:
         """What `inspection.name` can be at present, by heading."""
+        views: list[str] = []
+        with self.deferring():
+            views = list(self.denoiser.views()) if self.has_run(self.denoiser) else []
         return {
             "Show": [RESULT, ERROR, GUIDE_CHECK],
-            "Denoiser": list(self.denoiser.views()),
+            "Denoiser": views,
             "Frame": self.renderer.frame.channels,
         }
+
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        """For calls to a denoiser while the interface is half drawn. A fault fails the next frame instead."""
+        try:
+            yield
+        except Exception as error:
+            self._fault = error
 
     def change(self, **values: object) -> None:
         """Takes effect on the next frame. None is the default. If a value is refused, nothing changes."""
@@ -160,6 +173,9 @@ class Session:
 
     def advance(self, seconds: float, size: tuple[int, int]) -> Rgba:
         """Moves on by `seconds`, unless paused, and renders."""
+        fault, self._fault = self._fault, None
+        if fault:
+            raise fault
         self.renderer.size = size
         earlier, self.time = self.time, self.time + seconds * self.playing
         self._cut |= self.flown is None and self.shot.cuts_between(earlier, self.time)

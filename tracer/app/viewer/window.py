@@ -17,6 +17,7 @@ from tracer.app.encoding import Rgba
 from tracer.app.viewer.drawing import ACCENT, DIM, plate, text
 
 FONT_SIZE = 15
+DOUBLE_CLICK = 0.3  # seconds
 
 
 class Texture:
@@ -89,6 +90,18 @@ class Window:
         width, height = glfw.get_framebuffer_size(self._handle)
         return width, height
 
+    def fit_screen(self) -> None:
+        """Shrinks the window, in proportion, if it is larger than the desktop's free area."""
+        if not (monitor := glfw.get_primary_monitor()):
+            return
+        x, y, *room = glfw.get_monitor_workarea(monitor)
+        left, top, right, bottom = glfw.get_window_frame_size(self._handle)
+        width, height = glfw.get_window_size(self._handle)
+        share = min((room[0] - left - right) / max(width, 1), (room[1] - top - bottom) / max(height, 1))
+        if 0 < share < 1:
+            glfw.set_window_size(self._handle, int(share * width), int(share * height))
+            glfw.set_window_pos(self._handle, x + left, y + top)
+
     def is_open(self) -> bool:
         """Takes in events, and waits for as long as the window is minimised."""
         glfw.poll_events()
@@ -110,6 +123,9 @@ class Window:
     def frame(self) -> Iterator[None]:
         self._drawn = False
         imgui.backends.glfw_new_frame()
+        io = imgui.get_io()  # it takes one press or release a frame, which spreads out a double click
+        io.mouse_double_click_time = max(DOUBLE_CLICK, 4 * io.delta_time)
+        io.mouse_single_click_delay = 2 * io.mouse_double_click_time  # ImGui insists that it be longer
         self._begin()
         yield
         imgui.render()
@@ -201,7 +217,10 @@ def _style() -> None:
     for color, parts in (
         ((0.075, 0.08, 0.095, 0.94), (part.window_bg, part.menu_bar_bg)),
         ((0.09, 0.095, 0.11, 0.98), (part.popup_bg,)),
-        ((1, 1, 1, 0.08), (part.frame_bg, part.button, part.header, part.separator)),
+        (
+            (1, 1, 1, 0.08),
+            (part.frame_bg, part.checkbox_selected_bg, part.button, part.header, part.separator),
+        ),
         ((1, 1, 1, 0.16), (part.frame_bg_hovered, part.button_hovered, part.header_hovered)),
         (
             (*ACCENT, 0.3),
