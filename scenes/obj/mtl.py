@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scenes import checks, files
 from scenes.checks import Color
-from scenes.errors import SceneError
+from scenes.errors import SceneError, warn
 
 # A texture's option: its name, then one word or up to three numbers.
 OPTION = re.compile(
@@ -14,6 +14,7 @@ OPTION = re.compile(
     r"|-(bm|boost|mm|o|s|t|texres)\s+((?:[-+]?[\d.]+(?:[eE][-+]?\d+)?\s+){1,3})"
 )
 
+BRIGHTEST_PAINT = 2  # exporters overshoot 1 a little; more is another scale
 GAP = re.compile(r"(?:\s|\\xa0)+")  # `files.text_of` spells out Latin-1's non-breaking space
 
 
@@ -42,15 +43,23 @@ class Definition:
 
     def number(self, keyword: str, default: float, high: float = checks.LARGEST_FLOAT) -> float:
         """The statement's number, brought into the range from 0 to `high`."""
-        return self.color(keyword, default, high)[0]
+        return min(self._numbers(keyword, default)[0], high)
 
     def color(self, keyword: str, default: float, high: float = 1) -> Color:
         """The statement's three numbers. One stands for a grey."""
+        numbers, place = self._numbers(keyword, default), f"{self.path}: material {self.name!r}: {keyword}"
+        if len(numbers) == 2:
+            warn(f"{place} has two numbers, and is taken as a grey; give red, green and blue")
+        if keyword == "kd" and max(numbers) > BRIGHTEST_PAINT:
+            warn(f"{place} is far above 1, and is clipped; if it runs to 255, divide it by that")
+        red, green, blue = (min(one, high) for one in (numbers if len(numbers) == 3 else numbers[:1] * 3))
+        return red, green, blue
+
+    def _numbers(self, keyword: str, default: float) -> list[float]:
+        """One to three, none of them negative."""
         words = self.statements.get(keyword, str(default)).partition("#")[0].split()
         words = [word for word in words if word not in ("xyz", "-halo")] or [""]
-        numbers = [min(max(checks.number(keyword, word), 0), high) for word in words[:3]]
-        red, green, blue = numbers if len(numbers) == 3 else numbers[:1] * 3
-        return red, green, blue
+        return [max(checks.number(keyword, word), 0) for word in words[:3]]
 
     def map(self, *keywords: str) -> Map | None:
         """The first of these texture statements that is there."""

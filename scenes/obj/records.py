@@ -19,7 +19,7 @@ from scenes.errors import SceneError
 BLOCK_BYTES = 1 << 20
 NEWLINE, SPACE, SLASH = b"\n /"
 ABSENT = -1
-NAMED_STATEMENT = re.compile(rb"\n(o|g|s|usemtl|mtllib|l|p|curv|surf)(?: +([^\n]*))?(?=\n)")
+NAMED_STATEMENT = re.compile(rb"\n(o|g|s|(?i:usemtl|mtllib)|l|p|curv|surf)(?: +([^\n]*))?(?=\n)")
 CONTINUED_LINE = re.compile(rb"(?m)^ *[vf][^#\n]*\\\n(?:[^\n]*\\\n)*[^\n]*")
 
 # Spaces that web pages and word processors leave: in UTF-8, and the non-breaking one in Latin-1 too.
@@ -54,6 +54,9 @@ class Records:
 
 
 def parse(file: BinaryIO) -> Records:
+    if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        raise SceneError("this is UTF-16 text; save it as UTF-8")
+    file.seek(0)
     parser = _Parser()
     while block := bytearray(file.read(BLOCK_BYTES)):
         block += file.readline()
@@ -171,7 +174,7 @@ class _Parser:
             line = self._lines + 1 + breaks.searchsorted(match.start())
             keyword, argument = (files.text_of(part).strip() for part in match.groups(b""))
             self._statements.append(
-                Statement(self._faces + int(faces.numbers.searchsorted(line)), keyword, argument)
+                Statement(self._faces + int(faces.numbers.searchsorted(line)), keyword.lower(), argument)
             )
         self._lines += len(starts)
         self._faces += len(faces.numbers)

@@ -57,6 +57,7 @@ VARIANTS = {
     ),
     "backslashes": lambda text: text.replace("maps/", ".\\maps\\"),
     "wrong case": lambda text: text.replace("maps/wall é.png", "MAPS/Wall É.PNG").replace(".mtl", ".MTL"),
+    "capitals": lambda text: re.sub("usemtl|mtllib|newmtl", lambda m: m[0].upper(), text),
     "name with a hash": lambda text: text.replace("paint", "Material #25"),
     "map options": lambda text: text.replace("map_Kd", "map_kd -s 1 1 1 -clamp off -bm 1"),
 }
@@ -250,6 +251,21 @@ def test_a_bump_map_may_hold_normals_or_heights(load):
 def test_damage_is_refused_with_its_place(load, obj, mtl, cause):
     with pytest.raises(SceneError, match=f"Model.OBJ: .*{cause}"):
         load(obj, mtl)
+
+
+def test_utf_16_is_named(tmp_path):
+    (tmp_path / "a.obj").write_text(OBJ, "utf-16")
+    with pytest.raises(SceneError, match="UTF-16"):
+        scenes.load(tmp_path / "a.obj")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "cause", "color"), [("255 128 0", "255", (1, 1, 0)), ("0.5 0.25", "two", (0.5, 0.5, 0.5))]
+)
+def test_a_doubtful_colour_gives_a_warning(load, numbers, cause, color):
+    with pytest.warns(SceneWarning, match=f"'paint': kd .*{cause}"):
+        (mesh,) = load(mtl=f"newmtl paint\nKd {numbers}")
+    assert mesh.material.base_color == color
 
 
 @pytest.mark.filterwarnings("ignore::scenes.SceneWarning", "error::RuntimeWarning")
