@@ -10,6 +10,7 @@ from denoise import catalog, device
 from denoise.denoiser import Denoiser
 from denoise.errors import UsageError
 from denoise.image import Image
+from scenes.errors import warn
 from scenes.pose import enclosing
 from tracer.app import cameras, console, traits
 from tracer.app.encoding import Rgba
@@ -59,6 +60,8 @@ def open_shot(name: str, options: Options) -> Shot:
     if chosen.animation is not None:
         scene.select_animation(None if chosen.animation == "none" else _name_or_index(chosen.animation))
     environment = scene.environment if chosen.env is None else scenes.load_environment(chosen.env)
+    if chosen.env is None and _is_lit_by_details(scene):
+        warn(f"{name}: only its glowing textures give light; for daylight, add --env sky")
     scene.environment = adjusted(environment, chosen)
     if clip.orbit:
         path = cameras.turntable(scene, width / height, (clip.orbit_frames or clip.numbers.stop) / clip.fps)
@@ -143,6 +146,15 @@ def black_hint(picture: Rgba, options: Options) -> str:
     exposure = "" if options[DisplaySettings].exposure is None else "leave out --exposure, "
     advice = f"The picture is nearly black. Try to {exposure}add --env sky, or use another --camera."
     return advice if nearly_black(picture) else ""
+
+
+def _is_lit_by_details(scene: scenes.Scene) -> bool:
+    """As a model with a camera may be, whose labels or screens keep the sky away."""
+    if scene.environment or any(node.light for node in scene.nodes):
+        return False
+    materials = {mesh.material for node in scene.nodes for mesh in node.meshes}
+    glowing = [one for one in materials if any(one.emission)]
+    return bool(glowing) and all(one.emission_texture and max(one.emission) <= 1 for one in glowing)
 
 
 def _name_or_index(text: str | None) -> str | int | None:

@@ -12,7 +12,7 @@ import scenes
 from denoise import catalog, exr
 from denoise.errors import UsageError
 from tracer import Renderer, TraceSettings
-from tracer.app import cli, options
+from tracer.app import cli, options, staging
 
 pytestmark = pytest.mark.whole_frames
 
@@ -153,6 +153,15 @@ def test_render_is_the_reference(backend, hushlight):
     assert f"Running on {backend}" in printed.err
     expected = Renderer(scenes.load("cornell"), (32, 24), bounces=8, specular_bounces=16).reference(2, 8)
     assert np.array_equal(exr.read("still.exr").color, expected.to_numpy())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_model_that_only_its_labels_light_is_offered_the_sky(assets):
+    model = str(assets / "gltf" / "TransmissionTest" / "TransmissionTest.glb")
+    with pytest.warns(scenes.SceneWarning, match="--env sky"):
+        staging.open_shot(model, options.Options())
+    staging.open_shot(model, options.Options({"env": "none"}))
+    staging.open_shot("cornell", options.Options())
 
 
 def test_a_black_picture_gets_a_hint(hushlight):
