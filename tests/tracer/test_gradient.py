@@ -36,6 +36,17 @@ def test_a_change_out_of_reach_leaves_every_path_as_it_was_while_the_camera_move
             assert np.isclose(new, old, rtol=1e-3).mean() > 0.99
 
 
+@pytest.mark.parametrize("size", [(45, 27), (46, 26), (9, 9)])
+def test_pixels_beyond_the_image_are_never_remembered(size):
+    scene = room()
+    renderer, panel = tracing(scene, size, spp=0.5, gradient=True), scene.nodes[6].meshes[0].material
+    renderer.trace()
+    for _ in range(4):
+        panel.emission = 2 * np.array(panel.emission)
+        old, new = old_and_new(renderer.trace())
+        np.testing.assert_allclose(new, 2 * old, rtol=1e-3)
+
+
 @pytest.mark.parametrize("spp", [0.5, 1, 3])
 def test_doubling_the_light_doubles_every_path(spp):
     scene = room()

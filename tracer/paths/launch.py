@@ -19,7 +19,7 @@ def launch(plan: Plan, exposure: Exposure, rows: ti.i32, remembers: ti.i32, wave
             x, y = tiles.pixel_of(wave.first + slot, plan.width, plan.checkered)
             traced = (exposure.color == EVERY_PIXEL) | (slot >> 5 & 1 == exposure.color)
             flags = ti.select(traced & (x < plan.width) & (y < plan.height), 0, state.RESTS)
-            if remembers:
+            if (remembers != 0) & (x < plan.width):  # a tile's spare pixels may have no stratum
                 column, row = chosen_pixel(plan, exposure, stratum_of(x), stratum_of(y))
                 flags |= ti.select((column == x) & (row == y), state.CHOSEN, 0)
             layer = ti.i32(ti.u32(ti.min(y, plan.height - 1)) // ti.u32(rows))
