@@ -26,6 +26,9 @@ class Readable(ABC):
         words = device.fetch(self.unpack_into, math.prod(self.shape))
         return words.view(np.int32 if self.integer else np.float32).reshape(self.shape)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.to_numpy(), dtype)
+
     def to_torch(self) -> Any:
         """A tensor: on CUDA a CUDA tensor that never passed through the host, else a CPU tensor."""
         try:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,9 @@ class Picture:
         """A new (H, W, 4) RGBA array. Waits for the device."""
         width, height = self.size
         return device.download(self.words).view(np.uint8).reshape(height, width, 4)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.to_numpy(), dtype)
 
 
 class Display:

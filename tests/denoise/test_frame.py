@@ -33,6 +33,12 @@ def test_every_channel_comes_back():
     np.testing.assert_array_equal(frame.depth.to_numpy(), values["depth"])
 
 
+def test_numpy_reads_channels_and_images_as_their_values():
+    values = np.arange(18.0).reshape(2, 3, 3)
+    np.testing.assert_array_equal(np.asarray(Image.from_numpy(values)), values, strict=False)
+    assert np.array(Frame.from_arrays(noisy=values, depth=2).depth, np.float64).tolist() == [[2] * 3] * 2
+
+
 def test_tensors_hold_the_same_values():
     torch = pytest.importorskip("torch")
     frame = Frame.from_arrays(random_channels())
