@@ -9,7 +9,7 @@ from denoise.denoiser import Denoiser
 from denoise.frame import Frame, strata
 from denoise.image import Image
 from denoise.packing import uvec2, uvec4
-from denoise.stages import antialias, atrous, gradient, reflection, reproject, variance, views
+from denoise.stages import antialias, atrous, gradient, reflection, reproject, variance, views, wakes
 from denoise.stages.signals import albedo_floor
 
 SHORTEST_HISTORY, LONGEST_HISTORY = 4, 60  # frames, at stability 0 and 1
@@ -48,6 +48,7 @@ class SVGF(Denoiser):
         self._slopes, self._previous_slopes = (
             device.array(uvec2, shape if self._quality.slopes else (1, 1)) for _ in range(2)
         )
+        self._marks = wakes.Marks(size)
         self._views: dict[str, Image] = {}
 
     def denoise(self, frame: Frame, cut: bool) -> Image:
@@ -55,6 +56,7 @@ class SVGF(Denoiser):
         self._measured = adaptive and frame.scene_changed and not cut
         if self._measured:
             gradient.estimate(frame.gradient_samples, self._scratch, self._change)
+        self._mark(frame, cut)
         self._accumulate(frame, cut)
         self._mend(frame, adaptive)
         self._side = self._filter(frame)
@@ -69,6 +71,12 @@ class SVGF(Denoiser):
             sources = self._history, self._scratch, self._side, self._change, int(self._measured)
             views.draw(*sources, kind, signal, LONGEST_HISTORY, image.pixels)
         return dict(self._views)
+
+    def _mark(self, frame: Frame, cut: bool) -> None:
+        marks = self._marks
+        marks.next_frame()
+        if frame.scene_changed and not cut:
+            antialias.mark_surprises(frame.planes, self._guides, self.image.pixels, marks.stamp, marks.tiles)
 
     def _accumulate(self, frame: Frame, cut: bool) -> None:
         past = self._history, self._guides, self._change, self._quality.signals
@@ -97,11 +105,12 @@ class SVGF(Denoiser):
         self.image, self._previous = self._previous, self.image
         self._slopes, self._previous_slopes = self._previous_slopes, self._slopes
         sources = frame.planes, self._scratch, self._side, self._history, self._change
-        past = self._previous.pixels, self._previous_slopes, self._quality.signals, self._quality.slopes
+        past = self._previous.pixels, self._previous_slopes, self._marks.tiles, self._marks.stamp
+        layout = self._quality.signals, self._quality.slopes
         changes = int(frame.scene_changed), int(frame.scene_changed and frame.emission_changed)
         rules = int(cut), *changes, int(self._measured), least_blend(self.settings.stability)
         jitter = float(frame.view is not None), *frame.jitter
-        antialias.resolve(*sources, *past, *rules, *jitter, self.image.pixels, self._slopes)
+        antialias.resolve(*sources, *past, *layout, *rules, *jitter, self.image.pixels, self._slopes)
 
 
 class ASVGF(SVGF):

@@ -9,8 +9,8 @@ from denoise.frame import EMISSION, SURFACE, Frame, Planes, emitted, radiance, s
 from denoise.kpcn import exposure
 from denoise.kpcn.terms import Cues, Moment, Pixel, Signal, Surface
 from denoise.packing import as_float, as_word, pack_color, unpack_color, uvec2, uvec4, vec2, vec3, vec4
-from denoise.stages import gradient, reflection
-from denoise.stages.antialias import LEAST_PARALLAX, SILHOUETTE, drift_of, remembered
+from denoise.stages import gradient, reflection, wakes
+from denoise.stages.antialias import SILHOUETTE
 from denoise.stages.guides import (
     Guide,
     Guides,
@@ -42,6 +42,7 @@ from denoise.stages.signals import (
     rgb,
     unpack_tap,
 )
+from denoise.stages.wakes import LEAST_PARALLAX, abuts_mover, drift_of, remembered
 from denoise.svgf import focal_length
 
 # The records of a pixel, two words each.
@@ -54,6 +55,7 @@ _SIGNALS = 5  # for each signal, light and samples; then for each lobe, albedo a
 
 _SETTLING = 10  # frames that the network has to forget what a change or a move left behind
 _WAKE = 0.35  # pixels of drift that stand for an edge that has just left, and may have spilled into a pixel
+_SURPRISE = 1.0  # and for an object that has jumped or vanished
 _FIREFLY_LEVEL = 500.0  # exposed, over three colours; see `reproject.FIREFLY_LEVEL`
 _EXACT_ALBEDO = 100.0  # how much lower the floor is where a renderer splits its light by these very albedos
 _DARK = 0.012  # exposed, over three colours: 2% of mid grey
@@ -75,7 +77,7 @@ class Inputs:
         # `pack_guide`, with the picture's motion and the reflection's distance in place of the slope.
         self._before, self._after = device.array(uvec4, shape), device.array(uvec4, shape)
         self._change, self._spare = (device.array(uvec2, (2, *strata(size))) for _ in range(2))
-        self._meter = exposure.Meter()
+        self._meter, self._marks = exposure.Meter(), wakes.Marks(size)
         self._quiet = math.inf  # frames since anything changed
 
     def read(self, frame: Frame, cut: bool, longest: float) -> Moment:
@@ -85,7 +87,11 @@ class Inputs:
         if measured:
             gradient.estimate(frame.gradient_samples, self._spare, self._change)
         self._before, self._after = self._after, self._before
-        past, focal = (self._before, self._change, int(cut), int(measured)), focal_length(frame)
+        marks, focal = self._marks, focal_length(frame)
+        marks.next_frame()
+        if changed:
+            _mark_surprises(frame.planes, self._before, marks.stamp, marks.tiles)
+        past = self._before, self._change, marks.tiles, marks.stamp, int(cut), int(changed), int(measured)
         lens = self._meter.read(frame.planes, cut), focal, *reflection.epipole(frame)
         trust = 1.0 if "direct_diffuse" in frame.missing else _EXACT_ALBEDO
         _prepare(frame.planes, self._signals, trust, *past, *lens, self._after, self.records)
@@ -221,13 +227,22 @@ def _edges(planes: Static, y: ti.i32, x: ti.i32, here: Guide) -> vec4:
 
 
 @kernel
+def _mark_surprises(planes: Planes, before: Guides, stamp: ti.i32, marks: device.Table) -> None:
+    for probe in range(wakes.probes(planes)):
+        wakes.mark_surprise(planes, before, before, 2, stamp, probe, marks)
+
+
+@kernel
 def _prepare(
     planes: Planes,
     count: Static,
     trust: ti.f32,
     before: Guides,
     change: Scratch,
+    marks: device.Table,
+    stamp: ti.i32,
     cut: ti.i32,
+    changed: ti.i32,
     measured: ti.i32,
     metered: device.Floats,
     focal: ti.f32,
@@ -244,10 +259,13 @@ def _prepare(
         motion, drift = _lent_motion(planes, y, x, here.nearness), 0.0
         parallax = (motion - own).norm()
         lent = ti.select(parallax > LEAST_PARALLAX, 1, 0)
+        if changed:
+            lent |= abuts_mover(planes, y, x)
         row, column = ti.i32(ti.floor(y + motion[1] + 0.5)), ti.i32(ti.floor(x + motion[0] + 0.5))
         if (cut == 0) & inside(before, row, column):
             memory = ti.i32(before[row, column][2])
             drift = drift_of(memory & 0xFFFF, motion) + _WAKE * (memory >> 16 & 1 & ~lent)
+            drift += _SURPRISE * wakes.is_marked(marks, stamp, row, column)
 
         seen, depth, slack = reflection.Reflection(), 1.0, 0.0
         if hit:

@@ -1,19 +1,19 @@
 """Temporal anti-aliasing of the whole linear image: the mean over jitters is a box filter.
 
-Each pixel's spare word holds its history's length, the motion it was found by, and whether a nearer
-neighbour lent that. History that moved
-differently from what now lies on it belongs to another surface, which needs no guides to see.
+Each pixel's spare word holds its history's length, and what `wakes` needs to tell whose history it is.
 """
 
 from typing import Any
 
+from denoise import device
 from denoise.compiler import Static, func, kernel, limit_registers, ti
 from denoise.frame import SURFACE, Planes, emitted
 from denoise.image import Pixels
 from denoise.packing import unpack_color, vec2, vec3, vec4
+from denoise.stages import wakes
 from denoise.stages.footprint import Ramp, Slopes, limited, moved, pack_slopes
 from denoise.stages.gradient import response
-from denoise.stages.guides import clamp, inside, motion_at, movement, nearness_of
+from denoise.stages.guides import Guides, clamp, inside, motion_at, movement, nearness_of
 from denoise.stages.signals import (
     BRIGHTEST,
     GLOSSY,
@@ -25,6 +25,7 @@ from denoise.stages.signals import (
     rgb,
     unpack_history,
 )
+from denoise.stages.wakes import LEAST_PARALLAX, abuts_mover, drift_of, remembered
 
 SILHOUETTE = 0.031
 """A neighbour nearer by this share of depth lends its motion, so that an edge moves with its object."""
@@ -52,8 +53,6 @@ DETAIL = 0.004
 """The summed squared contrast with four neighbours at which a picture is halfway to not being flat."""
 MISMATCH = 0.7
 """In pixels a frame: the difference in motion at which history is no longer trusted."""
-ACCELERATION = 0.15
-"""The share by which a surface's own motion may change in a frame."""
 PARALLAX_SHARE = 0.16
 """How much of the difference between a pixel's own and its lent motion counts towards that."""
 MISMATCH_BLEND = 0.11
@@ -64,8 +63,6 @@ BOX_MARGIN = 0.17
 """Trusted history may leave the range of the 3×3 pixels by this share of that range."""
 UNDERSHOOT = 0.9
 """A pixel is at least this share of the darkest around it, so that a steep ramp leaves no dark fringe."""
-LEAST_PARALLAX = 0.05
-"""In pixels a frame. A slower edge leaves no wake worth removing."""
 ARRIVAL = 1.8
 """Doubtful history gives way to an emitter this many times as bright.
 
@@ -78,10 +75,7 @@ CHANGE_BLEND = 1.0
 FIXED_BLEND = 0.1
 """The least blend factor where light may have changed and no gradient says where."""
 
-_LONGEST = 63.0  # frames; lengths are kept in halves, in seven bits
 _LAMP = 10.0  # history this much brighter than the pixel is a lamp that this jitter missed, not a reflection
-_ONE = 0x3F800000  # the bits of 1.0
-_ROUNDING = 0.1  # pixels: two motions that are equal can round a sixteenth apart on both axes
 
 _Surroundings: Any = ti.types.struct(
     center=vec3,
@@ -123,34 +117,6 @@ def _survey(planes: Static, scratch: Static, side: ti.i32, y: ti.i32, x: ti.i32)
 
 
 @func
-def _motion_byte(pixels: ti.f32) -> ti.i32:
-    """A sign and a tiny float of 1 + |pixels|: sixteenths up to a pixel, then steps of 3 to 6%, up to 247."""
-    size = (ti.bit_cast(1.0 + abs(pixels), ti.i32) - _ONE + (1 << 18)) >> 19
-    return ti.min(size, 0x7F) | ti.select(pixels < 0.0, 0x80, 0)
-
-
-@func
-def _motion_of(memory: ti.i32) -> vec2:
-    codes = ti.Vector([memory >> 8, memory])
-    sizes = vec2([ti.bit_cast(_ONE + ((codes[k] & 0x7F) << 19), ti.f32) for k in ti.static(range(2))]) - 1.0
-    return sizes * vec2([ti.select(codes[k] & 0x80 != 0, -1.0, 1.0) for k in ti.static(range(2))])
-
-
-@func
-def remembered(length: ti.f32, lent: ti.i32, motion: vec2) -> ti.i32:
-    """24 bits, so exact as a float. Motion takes a byte an axis."""
-    halves = ti.i32(ti.min(length, _LONGEST) * 2.0 + 0.5)
-    return halves << 17 | lent << 16 | _motion_byte(motion[0]) << 8 | _motion_byte(motion[1])
-
-
-@func
-def drift_of(memory: ti.i32, motion: vec2) -> ti.f32:
-    """In pixels a frame: how differently history moved."""
-    now = _motion_of(remembered(0.0, 0, motion))
-    return ti.max((_motion_of(memory) - now).norm() - _ROUNDING - ACCELERATION * now.norm(), 0.0)
-
-
-@func
 def _known(history: Static, count: Static, y: ti.i32, x: ti.i32) -> ti.f32:
     """For how many frames a pixel's light has been followed; at least 1."""
     length = 0.0
@@ -189,6 +155,14 @@ def _updated(
 
 
 @kernel
+def mark_surprises(
+    planes: Planes, guides: Guides, previous: Pixels, stamp: ti.i32, marks: device.Table
+) -> None:
+    for probe in range(wakes.probes(planes)):
+        wakes.mark_surprise(planes, guides, previous, 3, stamp, probe, marks)
+
+
+@kernel
 def resolve(
     planes: Planes,
     scratch: Scratch,
@@ -197,6 +171,8 @@ def resolve(
     change: Scratch,
     previous: Pixels,
     previous_slopes: Slopes,
+    marks: device.Table,
+    stamp: ti.i32,
     count: Static,
     stored: Static,
     cut: ti.i32,
@@ -221,6 +197,8 @@ def resolve(
         motion = motion_at(planes, around.row, around.column)
         position, parallax = vec2(x, y) + motion, (motion - motion_at(planes, y, x)).norm()
         lent = ti.select(parallax > LEAST_PARALLAX, 1, 0)
+        if changed:
+            lent |= abuts_mover(planes, y, x)
         row, column = ti.i32(ti.floor(position[1] + 0.5)), ti.i32(ti.floor(position[0] + 0.5))
         past, length, darkest = Ramp(), 0.0, around.low
         if (cut == 0) & inside(previous, row, column):
@@ -247,6 +225,7 @@ def resolve(
             elif changed:
                 blend = ti.max(blend, FIXED_BLEND)
             wake = memory >> 16 & 1 & ~lent  # an edge has just left, and may have spilled into this pixel
+            wake |= wakes.is_marked(marks, stamp, row, column)
             strength = ti.min(drift / MISMATCH + wake + flickered, 1.0)
             if strength > 0.0:
                 glow = brightness(emitted(planes, y, x))

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from denoise import catalog, metrics
 from denoise.image import Image
@@ -139,6 +140,38 @@ def test_d10_a_reflected_checker_keeps_its_mean(cpu, request, name, pane):
         request.applymarker(pytest.mark.xfail(reason="the shipped weights lose 6%", strict=True))
     image, now = reflected_checker(name, pane)
     assert image.mean() == pytest.approx(now.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("speed", [0.3, 1, 2.5])  # pixels a frame
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_a_lamp_that_slides_just_above_a_floor_leaves_no_trail(cpu, name, speed):
+    scene = stage(matte(0.6), sky=0.2)
+    glow = Material(base_color=(0, 0, 0), specular=0, roughness=1, emission=(20, 20, 20), double_sided=False)
+    lamp = scene.add(shapes.quad((1, 1), glow), rotation=FACE_UP)
+    renderer = Renderer(scene, SIZE, name, camera=ABOVE, bounces=2)
+    passed = np.zeros(SIZE[::-1], bool)
+    for k in range(24):
+        lamp.translation = (-2 + k * speed / 16, 0.01, 0)
+        image, lit = shown(renderer)[..., 0], renderer.frame.emission.to_numpy()[..., 0] > 1
+        passed |= lit
+    trail = passed & ~ndimage.binary_dilation(lit, iterations=3)
+    assert trail.sum() > 15 and image[trail].max() < 2 * 0.6 * 0.2
+
+
+@pytest.mark.parametrize(
+    "edit", [{"translation": (1, 0.5, 0)}, {"translation": (50, 0.5, 0)}, {"scale": (0, 0, 0)}], ids=str
+)
+@pytest.mark.parametrize("name", ADAPTIVE)
+def test_a_still_object_that_jumps_or_vanishes_leaves_no_ghost(cpu, name, edit):
+    scene = stage(matte(0.6), sky=0.2)
+    glow = Material(base_color=(0, 0, 0), specular=0, roughness=1, emission=(0.4, 0, 0), double_sided=False)
+    card = scene.add(shapes.quad((1, 1), glow), translation=(-1, 0.5, 0))
+    renderer = Renderer(scene, SIZE, name, camera=ABOVE, bounces=1)
+    before = [shown(renderer) for _ in range(20)][-1]
+    for key, value in edit.items():
+        setattr(card, key, value)
+    was, redness = (image[..., 0] - image[..., 1] for image in (before, shown(renderer)))
+    assert (was > 0.1).sum() > 100 and redness[was > 0.1].max() < 0.1 * 0.4
 
 
 @pytest.mark.parametrize("name", ADAPTIVE)
