@@ -22,7 +22,7 @@ from denoise import metrics
 from denoise.metrics import Colors
 
 CURES = {
-    "stale_history": "Reject more history: lower --stability, or use asvgf. Check the motion vectors.",
+    "stale_history": "Reject more history: lower --stability, or use asvgf for svgf. Check motion vectors.",
     "disocclusion_blur": "Converge faster where history is new: raise --spp or --quality.",
     "noise_trail": "Accumulate or filter more: raise --stability or --spp. Rejecting history makes it worse.",
 }

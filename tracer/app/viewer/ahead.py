@@ -64,6 +64,7 @@ def _rehearse(session: Session, name: str) -> None:
     frame.view = frame.previous_view = renderer.frame.view
     for frame.cut, frame.scene_changed in ((True, True), (False, True), (False, False)):
         denoiser(frame)
+    denoiser.views()
     if "gradient" in denoiser.requires:  # the tracer replays paths after a change, such as that of the seed
         settings, gradient, renderer.gradient = renderer.settings, renderer.gradient, True
         try:
