@@ -141,6 +141,8 @@ def test_memory_at_1080p(monkeypatch, quality, megabytes):
     from denoise import device
 
     sizes = []
-    monkeypatch.setattr(device, "array", lambda dtype, shape: sizes.append(4 * dtype.n * np.prod(shape)))
+    monkeypatch.setattr(
+        device, "array", lambda dtype, shape: sizes.append(4 * getattr(dtype, "n", 1) * np.prod(shape))
+    )
     catalog.create("asvgf", quality=quality).allocate((1920, 1080))
     assert megabytes / 2 < sum(sizes) / 1e6 <= megabytes
