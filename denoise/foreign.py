@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,8 @@ from denoise.channels import CHANNELS, SIGNALS
 from denoise.errors import UsageError
 from denoise.frame import Frame
 
-Arrays: TypeAlias = dict[str, NDArray[np.float32]]
-Source: TypeAlias = tuple[tuple[str, float], ...]  # for each component, a file's channel and a factor
+type Arrays = dict[str, NDArray[np.float32]]
+type Source = tuple[tuple[str, float], ...]  # for each component, a file's channel and a factor
 
 GUIDES = ("albedo", "normal", "depth", "motion")
 

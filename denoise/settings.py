@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from denoise.errors import UsageError
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Description:
     unit: str = ""
 
 
-def setting(default: _Value, help: str, **constraints: Any) -> _Value:
+def setting[Value](default: Value, help: str, **constraints: Any) -> Value:
     """A dataclass field with a `Description`."""
     return field(default=default, metadata={"setting": Description(help, **constraints)})
 

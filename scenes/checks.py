@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ Integers = NDArray[np.int32]
 Color = tuple[float, float, float]
 Shape = tuple[int | None, ...]
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
@@ -74,14 +73,14 @@ def shaped(name: str, value: Any, shape: Shape) -> NDArray[Any]:
     return result
 
 
-def frozen(array: NDArray[Any], dtype: type[Scalar]) -> NDArray[Scalar]:
+def frozen[Scalar: np.generic](array: NDArray[Any], dtype: type[Scalar]) -> NDArray[Scalar]:
     """A contiguous array that nobody can write to: `array` if it is one already, else a copy."""
     result = np.array(array, dtype, order="C", copy=True if array.flags.writeable else None)
     result.flags.writeable = False
     return result
 
 
-def finite(
+def finite[Scalar: np.generic](
     name: str, value: Any, shape: Shape, dtype: type[Scalar], largest: float = LARGEST_FLOAT
 ) -> NDArray[Scalar]:
     """`value` as a frozen array of `shape` whose numbers are at most `largest` in size."""
@@ -116,10 +115,7 @@ class Named(Protocol):
     def name(self) -> str: ...
 
 
-Item = TypeVar("Item", bound=Named)
-
-
-def pick(kind: str, which: str | int, items: Sequence[Item]) -> Item:
+def pick[Item: Named](kind: str, which: str | int, items: Sequence[Item]) -> Item:
     """The item with that name or, failing that, that position (which may be given as text)."""
     names = [item.name for item in items]
     if which in names:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import Field, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from scenes.checks import suggestion
 
-Value = TypeVar("Value")
 
-
-def checked(default: Value, check: Callable[..., Any], *arguments: Any, **options: Any) -> Value:
+def checked[Value](default: Value, check: Callable[..., Any], *arguments: Any, **options: Any) -> Value:
     """A field whose every value goes through `check(name, value, *arguments, **options)`."""
     return field(
         default=default, metadata={"check": lambda name, value: check(name, value, *arguments, **options)}

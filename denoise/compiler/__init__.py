@@ -16,7 +16,7 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 # Read at import and at `ti.init`: no banner, and no version check over the network.
 os.environ["ENABLE_TAICHI_HEADER_PRINT"] = "0"
@@ -58,11 +58,10 @@ __all__ = [
     "weighted_sum",
 ]
 
-DeviceArray: TypeAlias = Any  # what `allocate` returns
+type DeviceArray = Any  # what `allocate` returns
 Static: Any = ti.template()
 """Annotates a parameter that is bound at compile time: a flag, a function, or an array in a `func`."""
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _allocated: weakref.WeakSet[DeviceArray] = weakref.WeakSet()
 
 
@@ -72,17 +71,17 @@ class Struct:
     def __init__(self, *values: Any, **named: Any) -> None: ...
 
 
-def func(function: _Function) -> _Function:
+def func[Function: Callable[..., Any]](function: Function) -> Function:
     """`ti.func`, keeping the signature for the type checker. It takes the bundles that a `kernel` does."""
     function.__annotations__ |= {name: Static for name, a in function.__annotations__.items() if is_bundle(a)}
     with free_function():
         wrapped = ti.func(function)
     if len(wrapped.func.return_type or ()) > 1:
         wrapped.func.return_type = None  # Taichi fails to convert the scalars of a tuple
-    return cast(_Function, wrapped)
+    return cast(Function, wrapped)
 
 
-def inline(function: _Function) -> _Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A `func` of one expression, for use in a `kernel`. It runs as plain Python, which translates faster."""
 
     @functools.wraps(function)
@@ -91,7 +90,7 @@ def inline(function: _Function) -> _Function:
         values = [impl.expr_init(v) if once else v for v, once in zip(arguments, computed, strict=True)]
         return function(*values)
 
-    return cast(_Function, expanded)
+    return cast(Function, expanded)
 
 
 def evaluated(value: Any) -> Any:
@@ -139,7 +138,7 @@ def weighted_sum(start: Any, weights: Sequence[Any], values: Sequence[Any]) -> A
     return evaluated(Expr(total))
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """`ti.kernel` with a fast launch. Call it with positional arguments.
 
     Parameters are ndarrays (Taichi's, NumPy's or PyTorch's), `ti.i32`, `ti.u32`, `ti.f32`, float
@@ -150,17 +149,17 @@ def kernel(function: _Function) -> _Function:
     A parameter may also be a bundle: a `NamedTuple` of such values, whose arrays are Taichi's own. A
     kernel with a bundle takes no host arrays and no other named tuples.
     """
-    return cast(_Function, functools.wraps(function)(Launcher(function)))
+    return cast(Function, functools.wraps(function)(Launcher(function)))
 
 
-def uneven_kernel(function: _Function) -> _Function:
+def uneven_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` whose iterations differ much in cost, so the CPU hands them out a block at a time."""
-    return cast(_Function, functools.wraps(function)(Launcher(function, uneven=True)))
+    return cast(Function, functools.wraps(function)(Launcher(function, uneven=True)))
 
 
-def vector_kernel(function: _Function) -> _Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An `uneven_kernel` for the CPU, in which an operation on vectors of eight is one instruction."""
-    return cast(_Function, functools.wraps(function)(Launcher(function, uneven=True, eights=True)))
+    return cast(Function, functools.wraps(function)(Launcher(function, uneven=True, eights=True)))
 
 
 def allocate(dtype: Any, shape: int | tuple[int, ...]) -> DeviceArray:

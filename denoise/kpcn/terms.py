@@ -6,12 +6,12 @@ beyond arithmetic goes through `Ops`, which each side supplies.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from denoise.kpcn.network import LARGEST_EXPONENT
 
-Value: TypeAlias = Any
-Color: TypeAlias = Any
+type Value = Any
+type Color = Any
 
 TINY = 1e-12
 """Guards a division by a sum of weights. Its square is still a normal float, as gradients need."""

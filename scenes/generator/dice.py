@@ -3,13 +3,10 @@
 import colorsys
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from scenes.checks import Doubles
-
-Item = TypeVar("Item")
 
 _DYES = {0.0: 4, 0.12: 2, 0.33: 2, 0.47: 1, 0.61: 3, 0.8: 0.6}  # hues, by how common they are
 
@@ -37,10 +34,10 @@ class Dice:
     def angle(self) -> float:
         return self.between(0, math.tau)
 
-    def pick(self, items: Sequence[Item]) -> Item:
+    def pick[Item](self, items: Sequence[Item]) -> Item:
         return items[self.count(0, len(items) - 1)]
 
-    def weighted(self, weights: Mapping[Item, float]) -> Item:
+    def weighted[Item](self, weights: Mapping[Item, float]) -> Item:
         ends = np.cumsum(list(weights.values()))
         return list(weights)[int(ends.searchsorted(self.between(0, ends[-1])))]
 

@@ -76,7 +76,7 @@ def swing(dice: Dice, speed: float, reach: float) -> Doubles:
     return amplitude * np.sin(rate * TIMES - min(0.2 * rate, 1))
 
 
-def _cast(boxes: Floats, origin: Doubles, directions: Doubles) -> tuple[Doubles, Doubles]:
+def _cast(boxes: Floats, origin: Doubles, directions: Doubles) -> tuple[Doubles, NDArray[np.intp]]:
     """For each ray, the distance to the first box and that box's index."""
     inverse = 1 / np.where(directions == 0, 1e-9, directions).astype(np.float32)
     low, high = (boxes - origin.astype(np.float32)).transpose(1, 2, 0)

@@ -1,12 +1,10 @@
 """Typed access to glTF's JSON, so that a wrong value is reported with its place in the file."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from scenes import checks
 from scenes.errors import SceneError
-
-Value = TypeVar("Value")
 
 REMEDY = "export the file again"
 REQUIRED: Any = object()
@@ -35,7 +33,7 @@ class Entry:
             raise self.error(f"has no {key}")
         return self.values[key] if key in self else default
 
-    def typed(self, key: str, kind: type[Value], default: Value = REQUIRED) -> Value:
+    def typed[Value](self, key: str, kind: type[Value], default: Value = REQUIRED) -> Value:
         value = self.get(key, default)
         if not isinstance(value, kind):
             raise SceneError(f"{self._place_of(key)} must be {KINDS[kind]}, not {value!r:.60}; {REMEDY}")
@@ -60,7 +58,7 @@ class Entry:
     def indices(self, key: str, below: int) -> list[int]:
         return [_whole(self._place_of(key), value, below) for value in self.typed(key, list, [])]
 
-    def option(self, key: str, options: dict[Any, Value], default: Any = REQUIRED) -> Value:
+    def option[Value](self, key: str, options: dict[Any, Value], default: Any = REQUIRED) -> Value:
         """What `options` holds for the value."""
         return options[checks.choice(self._place_of(key), self.get(key, default), [*options])]
 
@@ -76,7 +74,7 @@ class Entry:
     def extension(self, name: str) -> "Entry":
         return self.child("extensions").child(name)
 
-    def follow(self, key: str, targets: list[Value]) -> Value:
+    def follow[Value](self, key: str, targets: list[Value]) -> Value:
         """The one of `targets` whose index the value is."""
         return targets[self.whole(key, below=len(targets))]
 

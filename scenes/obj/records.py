@@ -135,7 +135,7 @@ def _ragged(values: NDArray[Any], counts: NDArray[np.intp], width: int, filler: 
     """Runs of `counts` values as the rows of a table, cut or filled to `width`."""
     table = np.full((len(counts), width), filler, values.dtype)
     starts = np.cumsum(counts) - counts
-    for column in range(min(width, counts.max(initial=0))):
+    for column in range(min(width, int(counts.max(initial=0)))):
         table[:, column] = np.where(counts > column, values.take(starts + column, mode="clip"), filler)
     return table
 

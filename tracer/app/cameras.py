@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from scenes.pose import boxes, enclosing
 from scenes.scene import FRAMED_INSTANTS
 from tracer.app import options
 
-CameraPath: TypeAlias = Callable[[float], Camera]  # of the time in seconds
+type CameraPath = Callable[[float], Camera]  # of the time in seconds
 
 _LEAST_STEP = 1e-9  # seconds between keys; the cubic divides by its third power
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import imageio_ffmpeg
 import numpy as np
@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from tracer.app import files
 
-Rgba: TypeAlias = NDArray[np.uint8]  # (H, W, 4), sRGB
-Submit: TypeAlias = Callable[..., None]
+type Rgba = NDArray[np.uint8]  # (H, W, 4), sRGB
+type Submit = Callable[..., None]
 
 _PIPE_BYTES = 1 << 20  # the most that Linux grants by default; other systems ignore it
 

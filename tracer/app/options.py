@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from denoise.catalog import DenoiserSettings
 from denoise.errors import UsageError
@@ -17,8 +17,6 @@ from denoise.settings import Description, Settings
 from tracer.app import files, settings
 from tracer.display_settings import DisplaySettings
 from tracer.settings import TraceSettings
-
-_Group = TypeVar("_Group", bound=Settings)
 
 GROUPS: dict[type[Settings], str] = {
     settings.DatasetSettings: "clips",  # first, so that in `FIELDS` the shared names keep their usual meaning
@@ -54,7 +52,7 @@ class Options:
         for group in GROUPS:
             self[group]  # each group refuses what it cannot use
 
-    def __getitem__(self, group: type[_Group]) -> _Group:
+    def __getitem__[Group: Settings](self, group: type[Group]) -> Group:
         return group(**{f.name: self.values[f.name] for f in fields(group) if f.name in self.values})
 
     def replaced(self, **values: Any) -> "Options":

@@ -70,10 +70,11 @@ def _piece_counts(triangles: DeviceArray, vertices: DeviceArray, first: int, cou
         return np.ones(0, np.int32)
     priorities = np.empty(count, np.float32)
     _prioritize(triangles, vertices, first, count, priorities)
-    sample = priorities[:: count // 50_000 + 1] / max(priorities.mean(), TINY)
+    usual = max(float(priorities.mean()), TINY)
+    sample = priorities[:: count // 50_000 + 1] / usual
     scales = np.geomspace(0.05, 2, 40, dtype=np.float32)
     extra = np.array([np.minimum(np.floor(scale * sample), _MOST_PIECES - 1).mean() for scale in scales])
-    scale = scales[max(int(np.searchsorted(extra, _EXTRA_PIECES)) - 1, 0)] / max(priorities.mean(), TINY)
+    scale = scales[max(int(np.searchsorted(extra, _EXTRA_PIECES)) - 1, 0)] / usual
     return np.asarray(np.minimum(1 + scale * priorities, _MOST_PIECES), np.int32)
 
 

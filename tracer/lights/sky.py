@@ -52,7 +52,7 @@ class Sky:
         texel_angle = 2 * np.pi / width
         areas = np.sin((np.arange(width // 2)[:, None] + 0.5) * texel_angle) * texel_angle**2
         row, column = np.indices(brightness.shape, np.int32)
-        bins: NDArray[Any] = row * ROWS // (width // 2) * COLUMNS + column * COLUMNS // width
+        bins = np.asarray(row * ROWS // (width // 2) * COLUMNS + column * COLUMNS // width)
         bins[_sun(brightness, areas)] = SUN
         power, bins = (brightness * areas).ravel(), bins.ravel()
         self.powers = np.bincount(bins, power, BINS).astype(float)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from imgui_bundle import imgui
@@ -15,8 +15,7 @@ from tracer.app.viewer import widgets
 from tracer.app.viewer.drawing import DIM, text, tooltip
 from tracer.app.viewer.views import GAMMA
 
-Target: TypeAlias = Node | Light | Material
-_Key = TypeVar("_Key")
+type Target = Node | Light | Material
 
 MOST_LISTED = 200  # the rest can be picked with a double click
 STEEPEST = 89  # degrees; straight up, a direction has no heading
@@ -35,7 +34,7 @@ class Editor:
         self._step = (math.dist(*scene.bounds(scene.pose(0))) or 1) / 1000  # metres for a pixel of drag
         self._originals: dict[tuple[Target, str], tuple[Any, Track | None]] = {}
 
-    def pick(self, object_id: int) -> bool:
+    def pick[Item](self, object_id: int) -> bool:
         """Turns to an object's material, and to its light if it glows. False if there is no object."""
         if object_id < 0 or not (node := self.scene.nodes[object_id]).meshes:
             return False
@@ -158,7 +157,7 @@ def _emitters(node: Node) -> set[Material]:
     return {mesh.material for mesh in node.meshes if any(mesh.material.emission)}
 
 
-def _numbered(names: dict[_Key, str]) -> dict[_Key, str]:
+def _numbered[Key](names: dict[Key, str]) -> dict[Key, str]:
     """With a number after each name that is shared."""
     totals, seen, result = Counter(names.values()), Counter[str](), {}
     for key, name in names.items():
