@@ -101,15 +101,11 @@ def _decode(name: str, image: "PIL.Image.Image | None") -> Image | None:
 
 
 def _scale_color_key(image: "PIL.Image.Image") -> None:
-    """Pillow brings a PNG's samples to eight bits, but not the colour that stands for transparent."""
+    """Pillow brings a PNG's 16-bit colours to eight bits, but not the one that stands for transparent."""
     from PIL.PngImagePlugin import PngImageFile
 
     if isinstance(image, PngImageFile) and image.tile and (key := image.info.get("transparency")) is not None:
-        stored = image.tile[0][3]
-        if stored in ("L;2", "L;4"):
-            levels = 4 if stored == "L;2" else 16  # from version 13 Pillow has scaled these keys already
-            image.info["transparency"] = key % levels * (255 // (levels - 1))
-        elif stored == "RGB;16B":
+        if image.tile[0][3] == "RGB;16B":
             image.info["transparency"] = tuple(channel >> 8 for channel in key)
 
 

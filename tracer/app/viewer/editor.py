@@ -34,7 +34,7 @@ class Editor:
         self._step = (math.dist(*scene.bounds(scene.pose(0))) or 1) / 1000  # metres for a pixel of drag
         self._originals: dict[tuple[Target, str], tuple[Any, Track | None]] = {}
 
-    def pick[Item](self, object_id: int) -> bool:
+    def pick(self, object_id: int) -> bool:
         """Turns to an object's material, and to its light if it glows. False if there is no object."""
         if object_id < 0 or not (node := self.scene.nodes[object_id]).meshes:
             return False
